@@ -1,0 +1,47 @@
+package source
+
+import "strings"
+
+// Suggest returns "; did you mean `x`?" for the candidate nearest to word, or
+// "" when none is near enough to be a likely slip.
+func Suggest(word string, candidates []string) string {
+	best, bestDistance := "", min(len(word)/3+1, 3)+1
+	for _, candidate := range candidates {
+		if candidate == word || abs(len(candidate)-len(word)) >= bestDistance {
+			continue
+		}
+		d := distance(strings.ToLower(word), strings.ToLower(candidate))
+		if d < bestDistance && d < len(word) {
+			best, bestDistance = candidate, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return "; did you mean `" + best + "`?"
+}
+
+func abs(n int) int { return max(n, -n) }
+
+// distance counts insertions, deletions, substitutions and swaps of neighbours.
+func distance(a, b string) int {
+	before, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range previous {
+		previous[j] = j
+	}
+	for i := 1; i <= len(a); i++ {
+		row[0] = i
+		for j := 1; j <= len(b); j++ {
+			cost := 1
+			if a[i-1] == b[j-1] {
+				cost = 0
+			}
+			row[j] = min(previous[j]+1, row[j-1]+1, previous[j-1]+cost)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				row[j] = min(row[j], before[j-2]+1)
+			}
+		}
+		before, previous, row = previous, row, before
+	}
+	return previous[len(b)]
+}
