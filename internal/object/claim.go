@@ -1,0 +1,91 @@
+package object
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Claim is what an object says about who owns it.
+type Claim struct {
+	// Marks are as found, and prove nothing by themselves.
+	Marks Marks
+	// Owner is the proven owner; it is zero for an object that is nobody's child.
+	Owner Owner
+	// Controller is the object's controller reference, if it has one.
+	Controller Reference
+	// Editor is the last other field manager to write outside the status.
+	Editor string
+	// Intact is set when the object is a child and still bears its own marks.
+	Intact bool
+}
+
+// Reference is an owner reference.
+type Reference struct {
+	Kind string
+	Name string
+	UID  types.UID
+}
+
+func (c *Claim) sameAs(other *Claim) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	a, b := *c, *other
+	a.Editor, b.Editor = "", ""
+	return a == b
+}
+
+// claimOf decides whose child o is, and returns the fields applied for that owner.
+//
+// The proof is an apply entry in managedFields or, where those were wiped, the
+// marks together with a controller reference. Marks that name another object
+// give away a copy, whatever else was copied with them.
+func claimOf(o Object) (*Claim, FieldSet) {
+	c := &Claim{Marks: MarksOf(o)}
+	c.Marks.Rule, c.Marks.Step = intern(c.Marks.Rule), intern(c.Marks.Step)
+	for _, ref := range o.Maps("metadata", "ownerReferences") {
+		if ref["controller"] == true {
+			c.Controller = Reference{Kind: intern(ref.Text("kind")), Name: ref.Text("name"), UID: types.UID(ref.Text("uid"))}
+		}
+	}
+
+	var ours Object
+	var editedAt string
+	entries := o.Maps("metadata", "managedFields")
+	for _, entry := range entries {
+		owner, isKindred := OwnerOfManager(entry.Text("manager"))
+		switch {
+		case isKindred && entry.Text("operation") == "Apply":
+			if ours == nil || owner == c.Marks.Owner {
+				ours, c.Owner = entry, owner
+			}
+		case entry.Text("subresource") != "status" && entry.Text("time") >= editedAt:
+			editedAt, c.Editor = entry.Text("time"), intern(entry.Text("manager"))
+		}
+	}
+
+	named := o.Text("metadata", "annotations", AnnotationChild)
+	isItself := named == o.ID().Encode()
+	switch {
+	case named != "" && !isItself:
+		c.Owner = Owner{}
+		return c, ""
+	case ours == nil && isItself && c.Marks.ParentUID != "" && c.Controller.UID == c.Marks.ParentUID:
+		c.Owner = c.Marks.Owner
+	}
+	if c.Owner.Rule != "" && c.Owner == c.Marks.Owner {
+		// Sharing the strings saves a tenth of a cached child.
+		c.Owner, c.Intact = c.Marks.Owner, isItself && c.Marks.Parent != ""
+		if c.Controller.UID == c.Owner.ParentUID {
+			c.Controller.UID = c.Owner.ParentUID
+		}
+	}
+	if ours == nil {
+		return c, ""
+	}
+	return c, appliedFields(o, ours, entries)
+}
+
+// ChildOf reports whether o is provably a child of owner.
+func (o *Observed) ChildOf(owner Owner) bool {
+	return o.Claim != nil && o.Claim.Owner == owner
+}

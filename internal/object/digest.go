@@ -1,0 +1,62 @@
+package object
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"math"
+	"slices"
+	"strconv"
+)
+
+// Digest returns 20 hexadecimal characters that identify a JSON value. Digests
+// are stored, so the encoding is our own and never changes.
+func Digest(value any) string {
+	sum := sha256.Sum256(appendCanonical(make([]byte, 0, 1024), value))
+	return hex.EncodeToString(sum[:10])
+}
+
+// Equal reports whether two JSON values are the same, taking 1 and 1.0 as equal.
+func Equal(a, b any) bool {
+	var left, right [512]byte
+	return string(appendCanonical(left[:0], a)) == string(appendCanonical(right[:0], b))
+}
+
+func appendCanonical(out []byte, value any) []byte {
+	switch v := value.(type) {
+	case Object:
+		return appendCanonical(out, map[string]any(v))
+	case map[string]any:
+		keys := make([]string, 0, 16)
+		for key := range v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		out = append(out, '{')
+		for _, key := range keys {
+			out = appendCanonical(appendText(out, key), v[key])
+		}
+		return append(out, '}')
+	case []any:
+		out = append(out, '[')
+		for _, item := range v {
+			out = appendCanonical(out, item)
+		}
+		return append(out, ']')
+	case string:
+		return appendText(out, v)
+	case bool:
+		return strconv.AppendBool(out, v)
+	case int64:
+		return append(strconv.AppendInt(out, v, 10), ',')
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) < 1<<63 {
+			return append(strconv.AppendInt(out, int64(v), 10), ',')
+		}
+		return append(strconv.AppendFloat(out, v, 'g', -1, 64), ',')
+	}
+	return append(out, "null"...)
+}
+
+func appendText(out []byte, text string) []byte {
+	return append(append(strconv.AppendInt(out, int64(len(text)), 10), ':'), text...)
+}

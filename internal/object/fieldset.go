@@ -1,0 +1,172 @@
+package object
+
+import (
+	"encoding/binary"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// FieldSet is a managedFields tree, packed so that equal sets can share memory
+// and be walked without decoding. Each member is a key and a nested set, both
+// prefixed with their lengths. Keys are those of FieldsV1, and two of our own.
+type FieldSet string
+
+const (
+	// keyAtomic says that a map or list is owned as a whole; below it are the
+	// keys of the live map. FieldsV1 shows such a field and an emptied one alike.
+	keyAtomic = "="
+	// prefixTaken names an atomic list that another manager owns.
+	prefixTaken = "x:"
+	prefixField = "f:"
+)
+
+// Members yields each key with the set below it.
+func (s FieldSet) Members() iter.Seq2[string, FieldSet] {
+	return func(yield func(string, FieldSet) bool) {
+		for rest := s; rest != ""; {
+			var key, below FieldSet
+			key, rest = rest.cut()
+			below, rest = rest.cut()
+			if !yield(string(key), below) {
+				return
+			}
+		}
+	}
+}
+
+func (s FieldSet) cut() (head, rest FieldSet) {
+	n, width := binary.Uvarint([]byte(s[:min(len(s), binary.MaxVarintLen32)]))
+	return s[width : width+int(n)], s[width+int(n):]
+}
+
+func (s FieldSet) find(prefix, name string) (FieldSet, bool) {
+	for key, below := range s.Members() {
+		if rest, ok := strings.CutPrefix(key, prefix); ok && rest == name {
+			return below, true
+		}
+	}
+	return "", false
+}
+
+// Field returns the set below a field, and whether the field is a member.
+func (s FieldSet) Field(name string) (FieldSet, bool) { return s.find(prefixField, name) }
+
+// FieldNames returns the names of the fields that are members.
+func (s FieldSet) FieldNames() []string {
+	var names []string
+	for key := range s.Members() {
+		if name, ok := strings.CutPrefix(key, prefixField); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func appendMember(out []byte, key string, below []byte) []byte {
+	out = append(binary.AppendUvarint(out, uint64(len(key))), key...)
+	return append(binary.AppendUvarint(out, uint64(len(below))), below...)
+}
+
+func sortedKeys(m map[string]any) []string {
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// statusFields returns what manager owns below status.
+func statusFields(o Object, manager string) FieldSet {
+	for _, entry := range o.Maps("metadata", "managedFields") {
+		if status := entry.Map("fieldsV1", "f:status"); status != nil && entry.Text("manager") == manager {
+			return FieldSet(pack(status, nil, nil))
+		}
+	}
+	return ""
+}
+
+// appliedFields packs one managedFields entry of o, resolving what the entry
+// alone leaves open from the live values and the other entries.
+func appliedFields(o, ours Object, entries []Object) FieldSet {
+	var others []Object
+	for _, entry := range entries {
+		if entry.Text("manager") != ours.Text("manager") || entry.Text("operation") != "Apply" {
+			others = append(others, entry.Map("fieldsV1"))
+		}
+	}
+	return FieldSet(pack(ours.Map("fieldsV1"), map[string]any(o), others))
+}
+
+func pack(set Object, live any, others []Object) []byte {
+	if len(set) == 0 {
+		return packLeaf(live, others)
+	}
+	var out []byte
+	for _, key := range sortedKeys(set) {
+		// References are compared by value, and their UIDs would make every set unique.
+		if key == "." || key == "f:ownerReferences" {
+			continue
+		}
+		var theirs []Object
+		for _, other := range others {
+			if below := other.Map(key); below != nil {
+				theirs = append(theirs, below)
+			}
+		}
+		out = appendMember(out, key, pack(set.Map(key), member(live, key), theirs))
+	}
+	fields, _ := live.(map[string]any)
+	for _, other := range others {
+		for _, key := range sortedKeys(other) {
+			name, isField := strings.CutPrefix(key, prefixField)
+			if list, _ := fields[name].([]any); isField && len(list) > 0 && set[key] == nil && len(other.Map(key)) == 0 {
+				out = appendMember(out, prefixTaken+name, nil)
+			}
+		}
+	}
+	return out
+}
+
+// packLeaf tells an atomic value from one that we owned parts of and lost: the
+// latter is empty now, or has parts that others own.
+func packLeaf(live any, others []Object) []byte {
+	for _, other := range others {
+		if len(other) > 0 {
+			return nil
+		}
+	}
+	switch v := live.(type) {
+	case []any:
+		if len(v) > 0 {
+			return appendMember(nil, keyAtomic, nil)
+		}
+	case map[string]any:
+		if len(v) > 0 {
+			var keys []byte
+			for _, key := range sortedKeys(v) {
+				keys = appendMember(keys, prefixField+key, nil)
+			}
+			return appendMember(nil, keyAtomic, keys)
+		}
+	}
+	return nil
+}
+
+// member returns the part of a live value that a FieldsV1 key names.
+func member(live any, key string) any {
+	switch v := live.(type) {
+	case map[string]any:
+		return v[strings.TrimPrefix(key, prefixField)]
+	case []any:
+		if keys := ItemKey(key); keys != nil {
+			for _, item := range v {
+				if fields, ok := item.(map[string]any); ok && matchKey(keys, fields) == matchExact {
+					return item
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package object
+
+import (
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The labels and annotations that kindred reads and writes. They are a stored
+// format: every release must read what an earlier one wrote.
+const (
+	Domain = "kindred.yamtam.io"
+
+	LabelRule      = Domain + "/rule"
+	LabelParentUID = Domain + "/parent-uid"
+	LabelBucket    = Domain + "/bucket"
+
+	AnnotationParent = Domain + "/parent"
+	AnnotationChild  = Domain + "/child"
+	AnnotationStep   = Domain + "/step"
+	AnnotationItem   = Domain + "/item"
+	AnnotationHash   = Domain + "/hash"
+	AnnotationKeep   = Domain + "/keep"
+	AnnotationDepth  = Domain + "/depth"
+
+	// AnnotationPaused is the user's, on a parent. It is not a mark.
+	AnnotationPaused = Domain + "/paused"
+)
+
+// The values of AnnotationKeep.
+const (
+	// KeepHeld marks a kept child that a step still names.
+	KeepHeld = "held"
+	// KeepLeft marks a kept child that no step names any more.
+	KeepLeft = "left"
+)
+
+// MarkLabels returns the keys of the labels on a child.
+func MarkLabels() []string { return []string{LabelRule, LabelParentUID, LabelBucket} }
+
+// MarkAnnotations returns the keys of the annotations that a child may carry.
+func MarkAnnotations() []string {
+	return []string{AnnotationParent, AnnotationChild, AnnotationStep, AnnotationItem, AnnotationHash, AnnotationKeep, AnnotationDepth}
+}
+
+// Owner is the rule and the parent that a child belongs to.
+type Owner struct {
+	Rule      string
+	ParentUID types.UID
+}
+
+// Manager returns the field manager under which the owner's children are
+// applied. Labels and annotations get copied and stripped; an entry in
+// managedFields that names the parent is what proves ownership.
+func (o Owner) Manager() string { return RuleManager(o.Rule) + "/" + string(o.ParentUID) }
+
+// RuleManager returns the field manager of a rule's writes to its parents.
+func RuleManager(rule string) string { return "kindred/" + rule }
+
+// OwnerOfManager reverses Owner.Manager.
+func OwnerOfManager(manager string) (Owner, bool) {
+	rest, ok := strings.CutPrefix(manager, "kindred/")
+	if !ok {
+		return Owner{}, false
+	}
+	rule, uid, ok := strings.Cut(rest, "/")
+	return Owner{Rule: rule, ParentUID: types.UID(uid)}, ok
+}
+
+// Marks is what kindred writes on a child besides the rule's own content.
+type Marks struct {
+	Owner
+	// Parent is the parent's encoded ID.
+	Parent string
+	Step   string
+	// Item is the key of the forEach item that made the child.
+	Item string
+	// Hash is the digest of the desired form that was last applied.
+	Hash string
+	Keep string
+	// Depth counts the parents above the child.
+	Depth int
+}
+
+// Stamp writes the marks into o's metadata, whose maps it must be free to change.
+func (m Marks) Stamp(o Object) {
+	label := func(key, value string) { o.Set(value, "metadata", "labels", key) }
+	annotate := func(key, value string) {
+		if value != "" {
+			o.Set(value, "metadata", "annotations", key)
+		}
+	}
+	label(LabelRule, m.Rule)
+	label(LabelParentUID, string(m.ParentUID))
+	label(LabelBucket, strconv.Itoa(DecodeID(m.Parent).Bucket()))
+	annotate(AnnotationParent, m.Parent)
+	annotate(AnnotationChild, o.ID().Encode())
+	annotate(AnnotationStep, m.Step)
+	annotate(AnnotationItem, m.Item)
+	annotate(AnnotationHash, m.Hash)
+	annotate(AnnotationKeep, m.Keep)
+	if m.Depth > 1 {
+		annotate(AnnotationDepth, strconv.Itoa(m.Depth))
+	}
+}
+
+// MarksOf reads the marks on o. They may be a copy of another object's.
+func MarksOf(o Object) Marks {
+	labels, annotations := o.Map("metadata", "labels"), o.Map("metadata", "annotations")
+	m := Marks{
+		Owner:  Owner{Rule: labels.Text(LabelRule), ParentUID: types.UID(labels.Text(LabelParentUID))},
+		Parent: annotations.Text(AnnotationParent),
+		Step:   annotations.Text(AnnotationStep),
+		Item:   annotations.Text(AnnotationItem),
+		Hash:   annotations.Text(AnnotationHash),
+		Keep:   annotations.Text(AnnotationKeep),
+	}
+	if m.Parent != "" {
+		depth, _ := strconv.Atoi(annotations.Text(AnnotationDepth))
+		m.Depth = max(depth, 1)
+	}
+	return m
+}
+
+// Unmark removes the marks from o's metadata, whose maps it must be free to change.
+func Unmark(o Object) {
+	metadata := o.Map("metadata")
+	for field, keys := range map[string][]string{"labels": MarkLabels(), "annotations": MarkAnnotations()} {
+		entries := metadata.Map(field)
+		for _, key := range keys {
+			delete(entries, key)
+		}
+		if entries != nil && len(entries) == 0 {
+			delete(metadata, field)
+		}
+	}
+}
+
+// CanReference reports whether Kubernetes lets child name parent as its owner.
+func CanReference(parent, child Key) bool {
+	return parent.Namespace == "" || parent.Namespace == child.Namespace
+}
+
+// ControllerReference returns the owner reference that a child of parent carries.
+func ControllerReference(parent Object) map[string]any {
+	return map[string]any{
+		"apiVersion":         parent.Text("apiVersion"),
+		"kind":               parent.Text("kind"),
+		"name":               parent.Name(),
+		"uid":                string(parent.UID()),
+		"controller":         true,
+		"blockOwnerDeletion": true,
+	}
+}

@@ -1,0 +1,118 @@
+package object
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// Lens says what to keep of a live object.
+type Lens struct {
+	// Keep is the content that a rule reads.
+	Keep *Projection
+	// Claim keeps what decides ownership and drift.
+	Claim bool
+	// Labels keeps the labels ready for selectors.
+	Labels bool
+	// StatusManager, if set, keeps the status fields that this manager wrote.
+	StatusManager string
+}
+
+// Observed is a live object cut down to what a Lens keeps. Caches hold
+// thousands, so the content stays encoded. It is immutable.
+type Observed struct {
+	ID              ID
+	APIVersion      string
+	UID             types.UID
+	ResourceVersion string
+	Deleting        bool
+	Labels          labels.Set
+	// Claim is nil unless the Lens asked for it.
+	Claim *Claim
+
+	fields unique.Handle[FieldSet]
+	body   []byte
+}
+
+// Observe cuts o down to what lens keeps. It does not change or retain o.
+func Observe(o Object, lens Lens) *Observed {
+	id := o.ID()
+	id.Group, id.Kind, id.Namespace = intern(id.Group), intern(id.Kind), intern(id.Namespace)
+	seen := &Observed{
+		ID:              id,
+		APIVersion:      intern(o.Text("apiVersion")),
+		UID:             o.UID(),
+		ResourceVersion: o.ResourceVersion(),
+		Deleting:        o.Get("metadata", "deletionTimestamp") != nil,
+	}
+	var fields FieldSet
+	switch {
+	case lens.Claim:
+		seen.Claim, fields = claimOf(o)
+	case lens.StatusManager != "":
+		fields = statusFields(o, lens.StatusManager)
+	}
+	// The children of one step nearly always share one set.
+	seen.fields = unique.Make(fields)
+	if lens.Labels {
+		seen.Labels = LabelsOf(o)
+	}
+	if kept, _ := lens.Keep.Apply(map[string]any(o)).(map[string]any); len(kept) > 0 {
+		if Object(kept).Get("metadata", "managedFields") != nil {
+			kept = maps.Clone(kept)
+			metadata := maps.Clone(Object(kept).Map("metadata"))
+			delete(metadata, "managedFields")
+			kept["metadata"] = map[string]any(metadata)
+		}
+		// Decoded JSON always encodes.
+		seen.body, _ = json.Marshal(kept)
+	}
+	return seen
+}
+
+func intern(s string) string { return unique.Make(s).Value() }
+
+// LabelsOf returns o's labels.
+func LabelsOf(o Object) labels.Set {
+	entries := o.Map("metadata", "labels")
+	set := make(labels.Set, len(entries))
+	for key := range entries {
+		set[key] = entries.Text(key)
+	}
+	return set
+}
+
+// Object returns a fresh copy of the kept content, with the object's identity.
+func (o *Observed) Object() Object {
+	content := map[string]any{}
+	if o.body != nil {
+		// The body is our own encoding.
+		_ = kjson.Unmarshal(o.body, &content)
+	}
+	obj := Object(content)
+	obj["apiVersion"], obj["kind"] = o.APIVersion, o.ID.Kind
+	for _, field := range [...][2]string{
+		{"name", o.ID.Name}, {"namespace", o.ID.Namespace}, {"uid", string(o.UID)}, {"resourceVersion", o.ResourceVersion},
+	} {
+		if field[1] != "" {
+			obj.Set(field[1], "metadata", field[0])
+		}
+	}
+	return obj
+}
+
+// Fields returns the fields that kindred manages: a child's applied fields, or
+// the fields of a parent's status.
+func (o *Observed) Fields() FieldSet { return o.fields.Value() }
+
+// SameAs reports whether nothing that was kept differs, apart from the
+// resource version and the last editor.
+func (o *Observed) SameAs(other *Observed) bool {
+	return o.UID == other.UID && o.Deleting == other.Deleting && o.fields == other.fields &&
+		bytes.Equal(o.body, other.body) && maps.Equal(o.Labels, other.Labels) && o.Claim.sameAs(other.Claim)
+}
