@@ -15,7 +15,11 @@ type Pos struct {
 	Column int
 }
 
+// String returns file:line:column, with standard input as <stdin>.
 func (p Pos) String() string {
+	if p.File == Stdin {
+		p.File = "<stdin>"
+	}
 	switch {
 	case p.Line == 0:
 		return p.File
