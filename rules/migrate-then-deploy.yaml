@@ -56,10 +56,12 @@ spec:
       value: >-
         ${dnsName(self.metadata.name, 44)}-migrate-${hash([self.spec.image, self.spec.migrate, self.spec.?secretName.orValue('')])}
 
-    # An earlier migration whose Pod is running is never cut short. One that
-    # cannot start, such as for a mistyped image, is simply replaced.
+    # An earlier migration is left alone while its Pod runs and until its success
+    # is counted. One that cannot start, say for a mistyped image, is replaced.
     - id: busy
-      value: ${jobs.exists(job, job.metadata.name != jobName && job.?status.?ready.orValue(0) > 0)}
+      value: >-
+        ${jobs.exists(job, job.metadata.name != jobName && (job.?status.?ready.orValue(0) > 0
+        || job.?status.?uncountedTerminatedPods.?succeeded.hasValue()))}
 
     - id: migration
       when: ${!migrated || busy}
