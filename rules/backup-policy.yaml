@@ -95,7 +95,7 @@ spec:
                           echo "$entries" | grep -E '^[0-9]{8}T[0-9]{6}Z(/|\.complete)$' | while read -r entry; do
                             [ "$(echo "$entry" | tr -cd 0-9)" -lt "$cutoff" ] || continue
                             case "$entry" in
-                              */) rclone purge "$DESTINATION/$entry" ;;
+                              */) rclone purge --links "$DESTINATION/$entry" ;;
                               *) rclone deletefile "$DESTINATION/$entry" ;;
                             esac
                           done
@@ -210,7 +210,7 @@ spec:
                         set -eu
                         # purge fails on a missing folder, and there may never have been a copy.
                         rclone mkdir "$DESTINATION"
-                        rclone purge "$DESTINATION"
+                        rclone purge --links "$DESTINATION"
                     envFrom: *credentials
                     env:
                       - *destination
