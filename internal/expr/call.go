@@ -1,0 +1,190 @@
+package expr
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/traits"
+)
+
+// implementation is a function's body. It may not keep args.
+type implementation func(args []Value) Value
+
+// call is a call of a function that needs all its arguments.
+type call struct {
+	function string
+	args     []operation
+	price    price
+	body     implementation
+}
+
+// operands returns a call's arguments, its target first.
+func operands(c ast.CallExpr) []ast.Expr {
+	if c.IsMemberFunction() {
+		return append([]ast.Expr{c.Target()}, c.Args()...)
+	}
+	return c.Args()
+}
+
+func (p *planner) call(e ast.Expr, s *scope) operation {
+	name, args := e.AsCall().FunctionName(), operands(e.AsCall())
+	c := &call{function: name, args: p.planAll(args, s), price: priceOf(name)}
+	if op := control(name, c.args); op != nil {
+		return op
+	}
+	overload := language().overloads[name]
+	if ids := p.tree.GetOverloadIDs(e.ID()); len(ids) == 1 && language().overloads[ids[0]] != nil {
+		overload = language().overloads[ids[0]]
+	}
+	c.body = replacement(name, args, bound(overload))
+	return c.evaluate
+}
+
+func (c *call) evaluate(r *run) Value {
+	base := len(r.stack)
+	v := c.apply(r, base)
+	r.stack = r.stack[:base]
+	return v
+}
+
+func (c *call) apply(r *run, base int) Value {
+	for _, arg := range c.args {
+		v := arg(r)
+		if types.IsError(v) {
+			return v
+		}
+		r.stack = append(r.stack, v)
+	}
+	args := r.stack[base:]
+	// Paying first stops a call that would take too long or build too much.
+	cost, err := c.price(args)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	if !r.spend(1 + cost) {
+		return types.WrapErr(errTooCostly)
+	}
+	v := c.body(args)
+	if err := failure(v); err != nil {
+		return c.explain(err, args)
+	}
+	if c.function == "fromYaml" { // Aliases make its result larger than its input.
+		cost, _ = weigh(v)
+		r.cost += cost
+	}
+	return v
+}
+
+// explain rewords the errors of cel-go that say too little, and those that
+// quote an argument, which could be secret.
+func (c *call) explain(err error, args []Value) Value {
+	// cel-go has no type for this error.
+	if strings.HasPrefix(err.Error(), "no such overload") {
+		return mismatch(c.function, args)
+	}
+	switch c.function {
+	case "timestamp":
+		return types.NewErr("timestamp: not an RFC 3339 time in the years 1 to 9999, such as 2030-01-02T15:04:05Z")
+	case "duration":
+		return types.NewErr("duration: not a duration, such as 1h30m")
+	case "url", "quantity", "semver":
+		return types.NewErr("%s: the text is not a valid %[1]s", c.function)
+	case "ip", "ip.isCanonical", "containsIP":
+		return types.NewErr("%s: the text is not a valid IP address", c.function)
+	case "cidr", "containsCIDR":
+		return types.NewErr("%s: the text is not a valid CIDR", c.function)
+	case "matches", "find", "findAll":
+		return types.NewErr("%s: the pattern is not a valid regular expression", c.function)
+	case "unwrapOpt", "optional.unwrap":
+		return types.NewErr("%s: an item is not an optional", c.function)
+	case mapInsert:
+		return types.NewErr("two entries of the new map have the same key")
+	case "getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek",
+		"getHours", "getMinutes", "getSeconds", "getMilliseconds":
+		return types.NewErr("%s: unknown time zone", c.function)
+	}
+	return types.WrapErr(err)
+}
+
+func mismatch(function string, args []Value) Value {
+	if symbol, ok := operators.FindReverse(function); ok && symbol != "" {
+		function = symbol
+	}
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = typeName(arg)
+	}
+	advice := ""
+	switch {
+	case slices.Contains(names, "optional"):
+		advice = "; give the optional a default with .orValue()"
+	case slices.Contains(names, "int") && slices.Contains(names, "double"):
+		advice = "; convert one with double() or int()"
+	case function == "+" && slices.Contains(names, "string"):
+		advice = "; convert with string()"
+	}
+	return types.NewErr("`%s` cannot be applied to (%s)%s", function, strings.Join(names, ", "), advice)
+}
+
+// bound adapts one of cel-go's bindings.
+func bound(o *functions.Overload) implementation {
+	return func(args []Value) Value {
+		switch {
+		case o == nil || o.OperandTrait != 0 && !args[0].Type().HasTrait(o.OperandTrait):
+		case len(args) == 1 && o.Unary != nil:
+			return o.Unary(args[0])
+		case len(args) == 2 && o.Binary != nil:
+			return o.Binary(args[0], args[1])
+		case o.Function != nil:
+			return o.Function(args...)
+		}
+		return types.NoSuchOverloadErr()
+	}
+}
+
+const mapInsert = "cel.@mapInsert"
+
+// replacement returns the body to use for function, which for most is standard.
+func replacement(function string, args []ast.Expr, standard implementation) implementation {
+	switch function {
+	case operators.Equals:
+		return func(args []Value) Value { return types.Equal(args[0], args[1]) }
+	case operators.NotEquals:
+		return func(args []Value) Value { return types.Bool(types.Equal(args[0], args[1]) != types.True) }
+	case operators.Add:
+		// cel-go joins lists lazily, so that doubling one would be free until it is read.
+		return func(args []Value) Value {
+			a, aIsList := args[0].(traits.Lister)
+			b, bIsList := args[1].(traits.Lister)
+			if _, inPlace := a.(traits.MutableLister); inPlace || !aIsList || !bIsList {
+				return standard(args)
+			}
+			return List(appendItems(appendItems(make([]Value, 0, length(a)+length(b)), a), b))
+		}
+	case "string":
+		return func(args []Value) Value {
+			if f, ok := args[0].(types.Double); ok {
+				return types.String(doubleText(float64(f)))
+			}
+			return standard(args)
+		}
+	case "json.encode":
+		return func(args []Value) Value { return toJSON(args[0]) }
+	case "matches":
+		pattern, isLiteral := literal(args[1]).(types.String)
+		if re, err := regexp.Compile(string(pattern)); isLiteral && err == nil {
+			return func(args []Value) Value {
+				if s, ok := args[0].(types.String); ok {
+					return types.Bool(re.MatchString(string(s)))
+				}
+				return standard(args)
+			}
+		}
+	}
+	return standard
+}
