@@ -36,7 +36,7 @@ func (c *Claim) sameAs(other *Claim) bool {
 
 // claimOf decides whose child o is, and returns the fields applied for that owner.
 //
-// The proof is an apply entry in managedFields or, where those were wiped, the
+// The proof is an entry in managedFields or, where those were wiped, the
 // marks together with a controller reference. Marks that name another object
 // give away a copy, whatever else was copied with them.
 func claimOf(o Object) (*Claim, FieldSet) {
@@ -54,9 +54,12 @@ func claimOf(o Object) (*Claim, FieldSet) {
 	for _, entry := range entries {
 		owner, isKindred := OwnerOfManager(entry.Text("manager"))
 		switch {
-		case isKindred && entry.Text("operation") == "Apply":
-			if ours == nil || owner == c.Marks.Owner {
-				ours, c.Owner = entry, owner
+		case isKindred:
+			if c.Owner != owner && (c.Owner.Rule == "" || owner == c.Marks.Owner) {
+				ours, c.Owner = nil, owner
+			}
+			if owner == c.Owner && entry.Text("operation") == "Apply" {
+				ours = entry
 			}
 		case entry.Text("subresource") != "status" && entry.Text("time") >= editedAt:
 			editedAt, c.Editor = entry.Text("time"), intern(entry.Text("manager"))
@@ -69,7 +72,7 @@ func claimOf(o Object) (*Claim, FieldSet) {
 	case named != "" && !isItself:
 		c.Owner = Owner{}
 		return c, ""
-	case ours == nil && isItself && c.Marks.ParentUID != "" && c.Controller.UID == c.Marks.ParentUID:
+	case c.Owner.Rule == "" && isItself && c.Marks.ParentUID != "" && c.Controller.UID == c.Marks.ParentUID:
 		c.Owner = c.Marks.Owner
 	}
 	if c.Owner.Rule != "" && c.Owner == c.Marks.Owner {

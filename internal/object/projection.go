@@ -1,5 +1,10 @@
 package object
 
+import (
+	"maps"
+	"slices"
+)
+
 // Projection is the set of fields of a value that somebody reads. Lists are
 // transparent: a path applies to each item. A nil Projection reads nothing.
 type Projection struct {
@@ -86,4 +91,12 @@ func (p *Projection) Apply(value any) any {
 		return kept
 	}
 	return value
+}
+
+// Keys returns the names of the fields that are read, in order. It is empty when everything is.
+func (p *Projection) Keys() []string {
+	if p == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(p.fields))
 }

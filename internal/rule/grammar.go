@@ -1,0 +1,66 @@
+package rule
+
+// Grammar returns the shape of a rule document whose steps may use these actions.
+func Grammar(actions []Syntax) Shape {
+	steps := ListOf(stepShape(actions))
+	return RecordOf(
+		Key{Name: "apiVersion", Required: true, Shape: Of(Word), Doc: "Always " + APIVersion + "."},
+		Key{Name: "kind", Required: true, Shape: Of(Word), Doc: "Always " + Kind + "."},
+		Key{Name: "metadata", Required: true, Doc: "The rule's name.", Shape: RecordOf(
+			Key{Name: "name", Required: true, Shape: Of(Word), Doc: "A DNS label, unique in the cluster."},
+			Key{Name: "labels", Shape: DictOf(Of(Text)), Doc: "For your own use."},
+			Key{Name: "annotations", Shape: DictOf(Of(Text)), Doc: "For your own use."},
+		)},
+		Key{Name: "spec", Required: true, Doc: "What the rule watches and does.", Shape: RecordOf(
+			Key{Name: "watch", Required: true, Shape: watchShape(), Doc: "The objects that are this rule's parents."},
+			Key{Name: "params", Shape: DictOf(Of(Any)), Doc: "Named constants, which --set can override."},
+			Key{Name: "endpoints", Shape: DictOf(endpointShape()), Doc: "The outside services that steps may call, by name."},
+			Key{Name: "steps", Shape: steps, Doc: "Run from top to bottom for each parent."},
+			Key{Name: "status", Shape: DictOf(Of(Any)).OrComputed(), Doc: "A template for the parent's status."},
+			Key{Name: "conditions", Doc: "Conditions to keep in the parent's status.", Shape: ListOf(RecordOf(
+				Key{Name: "type", Required: true, Shape: Of(Word), Doc: "The condition's type, such as Ready."},
+				Key{Name: "status", Shape: Of(Test), Doc: "Whether it holds. Default: outcome.ready."},
+				Key{Name: "reason", Shape: Of(Text), Doc: "One word in CamelCase."},
+				Key{Name: "message", Shape: Of(Text), Doc: "A sentence for people."},
+			))},
+			Key{Name: "wakeAt", Shape: Of(Text), Doc: "A timestamp at which to run this parent again."},
+			Key{Name: "retries", Shape: Of(Count), Doc: "Transient failures in a row before a step has failed. Default: 5."},
+			Key{Name: "finalizer", Doc: "What happens when a parent is deleted.", Shape: RecordOf(
+				Key{Name: "name", Shape: Of(Word), Doc: "Default: kindred.yamtam.io/<rule>."},
+				Key{Name: "removeFirst", Shape: ListOf(Of(Word)), Doc: "Steps whose children must be gone before the finalizer's steps run."},
+				Key{Name: "steps", Shape: steps, Doc: "Run until they are ready; the parent is held meanwhile."},
+				Key{Name: "timeout", Shape: Of(Duration), Doc: "Give up this long after the deletion began. Default: never."},
+			)},
+			Key{Name: "admission", Shape: admissionShape(), Doc: "Defaults and checks, applied when a parent is written."},
+			Key{Name: "conversions", Shape: ListOf(conversionShape()), Doc: "How to turn one version of the parent into another."},
+		)},
+	)
+}
+
+func watchShape() Shape {
+	return RecordOf(
+		Key{Name: "apiVersion", Required: true, Shape: Of(Word), Doc: "The parents' group and version."},
+		Key{Name: "resource", Shape: Of(Word), Doc: "The parents' plural name. Give this or kind."},
+		Key{Name: "kind", Shape: Of(Word), Doc: "The parents' kind. Give this or resource."},
+		Key{Name: "selector", Shape: Of(Any), Doc: "A label selector: a string, or matchLabels and matchExpressions."},
+		Key{Name: "namespaces", Shape: ListOf(Of(Text)).OrComputed(), Doc: "Only parents in these namespaces."},
+		Key{Name: "when", Shape: Of(Test), Doc: "Only parents for which this holds."},
+	)
+}
+
+func stepShape(actions []Syntax) Shape {
+	keys := []Key{
+		{Name: "id", Required: true, Shape: Of(Word), Doc: "The variable that holds this step's value."},
+		{Name: "forEach", Shape: ListOf(Of(Any)).OrComputed(), Doc: "Run once for each item of this list."},
+		{Name: "as", Shape: Of(Word), Doc: "The variable that holds the item. Default: item."},
+		{Name: "when", Shape: Of(Test), Doc: "False skips the step and removes what it made."},
+		{Name: "waitFor", Shape: Of(Test), Doc: "False makes the step wait and leaves what it made alone."},
+		{Name: "readyWhen", Shape: Of(Test), Doc: "Replaces the built-in test of readiness."},
+		{Name: "failedWhen", Shape: Of(Test), Doc: "Replaces the built-in test of failure."},
+		{Name: "anyNamespace", Shape: Of(Bool), Doc: "Lets the step reach other namespaces and cluster-scoped kinds."},
+	}
+	for _, action := range actions {
+		keys = append(append(keys, action.Key), action.Options...)
+	}
+	return RecordOf(keys...)
+}

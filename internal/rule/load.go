@@ -1,0 +1,120 @@
+package rule
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/source"
+)
+
+// Options is what loading needs besides the files.
+type Options struct {
+	Actions   []Syntax
+	Settings  []Setting
+	AllowExec bool
+}
+
+// Set is the content of some rules files.
+type Set struct {
+	Rules []*Rule
+	// CRDs are the definitions that stood among the rules.
+	CRDs []source.Document
+}
+
+// Rule returns the rule of that name, or nil.
+func (s *Set) Rule(name string) *Rule {
+	for _, r := range s.Rules {
+		if r.Name == name {
+			return r
+		}
+	}
+	return nil
+}
+
+// Load compiles rules files. Its error is source.Problems, holding every
+// mistake in them, or a SettingError.
+func Load(files []source.File, options Options) (*Set, error) {
+	l := loader{options: options, grammar: Grammar(options.Actions)}
+	for _, file := range files {
+		before := len(l.problems)
+		docs := source.Parse(file, &l.problems)
+		for _, doc := range docs {
+			l.add(doc)
+		}
+		// An empty file is what a rules file looks like while it is being written.
+		if len(docs) == 0 && len(l.problems) == before {
+			l.problems.Addf(source.Pos{File: file.Name}, "the file is empty: it should hold a rule")
+		}
+	}
+	if len(l.set.Rules) == 0 && len(l.problems) == 0 && len(files) > 0 {
+		l.problems.Addf(source.Pos{File: files[0].Name}, "no rule found: a rule has apiVersion %s and kind %s", APIVersion, Kind)
+	}
+	if err := l.problems.Err(); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, r := range l.set.Rules {
+		names = append(names, r.Name)
+	}
+	for _, setting := range options.Settings {
+		if !slices.Contains(names, setting.Rule) {
+			l.settingErr = errors.Join(l.settingErr, setting.errorf("there is no rule %s%s", setting.Rule, source.Suggest(setting.Rule, names)))
+		}
+	}
+	if l.settingErr != nil {
+		return nil, l.settingErr
+	}
+	return &l.set, nil
+}
+
+type loader struct {
+	options    Options
+	grammar    Shape
+	set        Set
+	problems   source.Problems
+	settingErr error
+}
+
+func (l *loader) add(doc *source.Node) {
+	apiVersion, kind := doc.Get("apiVersion").Text(), doc.Get("kind").Text()
+	switch {
+	case kind == "CustomResourceDefinition":
+		content, _ := doc.JSON().(map[string]any)
+		l.set.CRDs = append(l.set.CRDs, source.Document{Pos: doc.Pos, Object: content})
+		return
+	case doc.Kind != source.Map:
+		l.problems.Addf(doc.Pos, "expected a rule, a map with apiVersion %s and kind %s", APIVersion, Kind)
+		return
+	case kind != "" && kind != Kind && !strings.HasPrefix(apiVersion, "kindred."):
+		l.problems.Addf(doc.Get("kind").Pos, "a rules file holds rules and CRDs, and this is a %s; parents go after -f", kind)
+		return
+	case kind != "" && kind != Kind:
+		l.problems.Addf(doc.Get("kind").Pos, "the kind of a rule is %s", Kind)
+	case apiVersion != "" && apiVersion != APIVersion:
+		l.problems.Addf(doc.Get("apiVersion").Pos, "the apiVersion of a rule is %s", APIVersion)
+	}
+	l.grammar.check(doc, "", &l.problems)
+
+	name := doc.Get("metadata").Get("name")
+	params, _ := doc.Get("spec").Get("params").JSON().(map[string]any)
+	if params == nil {
+		params = map[string]any{}
+	}
+	for _, setting := range l.options.Settings {
+		if setting.Rule == name.Text() {
+			l.settingErr = errors.Join(l.settingErr, setting.override(params))
+		}
+	}
+	r := compile(doc, params, l.options, &l.problems)
+	for _, other := range l.set.Rules {
+		switch {
+		case r.Name == "":
+		case other.Name == r.Name:
+			l.problems.Addf(name.Pos, "the rule name `%s` is already used at %s", r.Name, other.Node.Pos)
+		case other.Finalizer.Name == r.Finalizer.Name && other.Watch.GroupVersion.Group == r.Watch.GroupVersion.Group && other.Watch.Resource+other.Watch.Kind == r.Watch.Resource+r.Watch.Kind:
+			l.problems.Addf(name.Pos, "rule `%s` puts the finalizer %s on the same kind: each needs its own", other.Name, r.Finalizer.Name)
+		}
+	}
+	l.set.Rules = append(l.set.Rules, r)
+}

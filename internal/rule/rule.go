@@ -1,0 +1,151 @@
+// Package rule parses and compiles rules files. It uses no client, network or
+// clock, and knows no action by name: each brings its own keys and parser.
+package rule
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/source"
+)
+
+// The apiVersion and kind of a rule document.
+const (
+	APIVersion = object.Domain + "/v1"
+	Kind       = "Rule"
+)
+
+// The variables that every rule has.
+const (
+	VarSelf    = "self"
+	VarParams  = "params"
+	VarSteps   = "steps"
+	VarOutcome = "outcome"
+	VarNow     = "now"
+	VarOldSelf = "oldSelf"
+)
+
+// Rule is a compiled rule. It is immutable and safe for concurrent use.
+type Rule struct {
+	Name string
+	// Node is the document that the rule was compiled from.
+	Node *source.Node
+	// Dir is the folder of the rule's file, against which its paths are resolved.
+	Dir string
+	// Digest changes whenever the rule's meaning may have.
+	Digest string
+
+	Watch       Watch
+	Params      map[string]any
+	Endpoints   map[string]Endpoint
+	Steps       []*Step
+	Status      *expr.Template
+	Conditions  []Condition
+	WakeAt      *expr.Template
+	Retries     int
+	Finalizer   Finalizer
+	Admission   *Admission
+	Conversions []Conversion
+
+	// StatusIsSecret is set when status, conditions or wakeAt read a Secret's values.
+	StatusIsSecret bool
+
+	reads map[string]*object.Projection
+}
+
+// Watch says which objects are the rule's parents.
+type Watch struct {
+	Pos          source.Pos
+	GroupVersion schema.GroupVersion
+	// One of Resource and Kind is set.
+	Resource string
+	Kind     string
+	// Selector is never nil.
+	Selector labels.Selector
+	// Namespaces is empty for all.
+	Namespaces []string
+	When       *expr.Template
+}
+
+func (w Watch) String() string { return w.Resource + w.Kind + " in " + w.GroupVersion.String() }
+
+// Selects reports whether the selector and namespaces let parent in.
+func (w Watch) Selects(parent object.Object) bool {
+	if len(w.Namespaces) > 0 && parent.Namespace() != "" && !slices.Contains(w.Namespaces, parent.Namespace()) {
+		return false
+	}
+	return w.Selector.Empty() || w.Selector.Matches(object.LabelsOf(parent))
+}
+
+// IsNarrow reports whether some objects of the kind are hidden from the rule's watch.
+func (w Watch) IsNarrow() bool { return len(w.Namespaces) > 0 || !w.Selector.Empty() }
+
+// Condition is one entry of the rule's conditions.
+type Condition struct {
+	Pos                     source.Pos
+	Type                    string
+	Status, Reason, Message *expr.Template
+}
+
+// Finalizer says what happens when a parent is deleted.
+type Finalizer struct {
+	Name        string
+	Steps       []*Step
+	RemoveFirst []string
+	// Timeout is zero for none.
+	Timeout time.Duration
+}
+
+// AlwaysHolds reports whether every parent needs the finalizer, whatever its steps make.
+func (f Finalizer) AlwaysHolds() bool { return len(f.Steps) > 0 || len(f.RemoveFirst) > 0 }
+
+// AllSteps returns the ordinary steps, then the finalizer's.
+func (r *Rule) AllSteps() []*Step { return slices.Concat(r.Steps, r.Finalizer.Steps) }
+
+// Step returns the step with that id, or nil.
+func (r *Rule) Step(id string) *Step {
+	for _, steps := range [...][]*Step{r.Steps, r.Finalizer.Steps} {
+		for _, step := range steps {
+			if step.ID == id {
+				return step
+			}
+		}
+	}
+	return nil
+}
+
+// WritesStatus reports whether the rule writes to its parents' status.
+func (r *Rule) WritesStatus() bool { return r.Status != nil || len(r.Conditions) > 0 }
+
+// Reads returns what a pass may read of a variable: self, params or a step's id.
+func (r *Rule) Reads(variable string) *object.Projection { return r.reads[variable] }
+
+// ChildKinds returns the kinds that the rule's steps make.
+func (r *Rule) ChildKinds() []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	for _, step := range r.AllSteps() {
+		for _, use := range step.Needs.Children {
+			if !slices.Contains(kinds, use.GroupVersionKind) {
+				kinds = append(kinds, use.GroupVersionKind)
+			}
+		}
+	}
+	return kinds
+}
+
+// Remembers reports whether a step keeps records.
+func (r *Rule) Remembers() bool {
+	return slices.ContainsFunc(r.AllSteps(), func(s *Step) bool { return s.Needs.Remembers })
+}
+
+// MayHold reports whether a parent may ever need the rule's finalizer.
+func (r *Rule) MayHold(parentIsNamespaced bool) bool {
+	return r.Finalizer.AlwaysHolds() || slices.ContainsFunc(r.Steps, func(s *Step) bool {
+		return s.Needs.Undoes || (parentIsNamespaced && s.AnyNamespace && len(s.Needs.Children) > 0 && !s.Needs.Keeps)
+	})
+}
