@@ -1,0 +1,89 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"yamtam.io/kindred/test/plane"
+)
+
+// lull is how long kindred must send nothing to count as settled.
+const lull = 500 * time.Millisecond
+
+// Requests returns what the process's user has asked of the API server since
+// Mark, or else ever, across restarts.
+func (k *Kindred) Requests() plane.Requests {
+	k.env.T.Helper()
+	return k.allRequests()[k.mark:]
+}
+
+// Mark makes Requests start from now.
+func (k *Kindred) Mark() {
+	k.env.T.Helper()
+	k.mark = len(k.allRequests())
+}
+
+func (k *Kindred) allRequests() plane.Requests {
+	k.env.T.Helper()
+	requests, err := k.env.Plane.Requests(k.User)
+	must(k.env.T, err)
+	return requests
+}
+
+// Settle waits until the process watches something and has then sent nothing
+// for half a second, apart from keeping its Lease.
+func (k *Kindred) Settle() {
+	k.env.T.Helper()
+	k.env.Eventually("kindred to settle", func() error {
+		requests := k.allRequests()[k.startMark:].Except("leases")
+		if !slices.ContainsFunc(requests, func(r plane.Request) bool { return r.Verb == "watch" }) {
+			return errors.New("it watches nothing yet")
+		}
+		if time.Since(requests[len(requests)-1].Time) < lull {
+			return fmt.Errorf("its latest requests are:%s", requests[max(0, len(requests)-10):])
+		}
+		return nil
+	})
+}
+
+// Quiet lets the process settle, then fails the test if it writes or reads an
+// object in the next second. Call it once the objects are as they should be.
+// It moves the Mark.
+func (k *Kindred) Quiet() {
+	k.env.T.Helper()
+	k.Settle()
+	k.Mark()
+	k.staysQuiet()
+}
+
+// QuietAfterRestart restarts the process, with probes on, and fails the test if
+// it writes or reads an object from its start until a second after it is ready.
+// It moves the Mark.
+func (k *Kindred) QuietAfterRestart() {
+	k.env.T.Helper()
+	k.Settle()
+	k.Stop()
+	k.Mark()
+	if k.probes == "" {
+		k.probes = k.env.FreeAddress()
+		k.Args = append(k.Args, "--health-probe-bind-address="+k.probes)
+	}
+	k.Start()
+	k.WaitReady()
+	k.staysQuiet()
+}
+
+func (k *Kindred) staysQuiet() {
+	k.env.T.Helper()
+	k.env.Consistently("quiet", func() error {
+		requests := k.Requests().Except("leases")
+		// Kindred's own few records are no cost per object.
+		reads := requests.Reads().Where(func(r plane.Request) bool { return r.Namespace != k.StateNamespace })
+		if noise := append(requests.Writes(), reads...); len(noise) > 0 {
+			return fmt.Errorf("kindred sent:%s", noise)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,42 @@
+package harness
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+
+	"yamtam.io/kindred/test/plane"
+)
+
+// Proxy serves wrap's handler in front of the API server until the test ends,
+// and returns its URL. Requests keep their credentials, and watches stream.
+func (e *Env) Proxy(wrap func(server http.Handler) http.Handler) string {
+	e.T.Helper()
+	target, err := url.Parse(e.Plane.URL)
+	must(e.T, err)
+	transport, err := rest.TransportFor(e.Plane.Config(plane.User{}))
+	must(e.T, err)
+	// Broken connections are what a proxy is put in for.
+	silent := log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(wrap(&httputil.ReverseProxy{
+		Rewrite:       func(request *httputil.ProxyRequest) { request.SetURL(target) },
+		Transport:     transport,
+		FlushInterval: -1,
+		ErrorLog:      silent,
+	}))
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{e.Plane.Certificate}}
+	server.Config.ErrorLog = silent
+	server.StartTLS()
+	e.T.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.URL
+}

@@ -1,0 +1,136 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
+	"yamtam.io/kindred/internal/object"
+)
+
+// Fate is what becomes of a Pod.
+type Fate int
+
+const (
+	// Auto is Ready for restartPolicy Always, and Succeed for the others.
+	Auto Fate = iota
+	// Hold leaves a Pod as it is, so a new one stays Pending.
+	Hold
+	// Unready makes a Pod run but fail its readiness check.
+	Unready
+	// Ready makes a Pod run and be ready.
+	Ready
+	// Succeed ends a Pod with exit code 0, for good.
+	Succeed
+	// Fail ends a Pod with exit code 1, for good. The Job controller waits ten
+	// seconds or more before it makes another.
+	Fail
+)
+
+func (k *Kubelet) syncPod(ctx context.Context, pods dynamic.ResourceInterface, pod object.Object) (bool, error) {
+	current := fateOf(pod)
+	finished := current == Succeed || current == Fail
+	if pod.Get("metadata", "deletionTimestamp") != nil {
+		if !finished {
+			setStatus(pod, Fail)
+			return false, updateStatus(ctx, pods, pod)
+		}
+		return false, letGo(ctx, pods, pod)
+	}
+	if finished {
+		return false, nil
+	}
+
+	k.mu.Lock()
+	decide := k.steering[pod.Namespace()]
+	k.mu.Unlock()
+	fate := Auto
+	if decide != nil {
+		fate = decide(pod)
+	}
+	if fate == Auto {
+		fate = Succeed
+		if pod.Text("spec", "restartPolicy") == "Always" {
+			fate = Ready
+		}
+	}
+	if fate == Hold || fate == current {
+		return decide != nil, nil
+	}
+	setStatus(pod, fate)
+	return false, updateStatus(ctx, pods, pod)
+}
+
+// letGo ends a deleted Pod's grace period. Only a Pod that names a node has one.
+func letGo(ctx context.Context, pods dynamic.ResourceInterface, pod object.Object) error {
+	if grace, _ := pod.Int("metadata", "deletionGracePeriodSeconds"); grace == 0 {
+		return nil
+	}
+	options := metav1.NewDeleteOptions(0)
+	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID()))
+	return pods.Delete(ctx, pod.Name(), *options)
+}
+
+// fateOf returns the fate that a Pod's status shows.
+func fateOf(pod object.Object) Fate {
+	switch pod.Text("status", "phase") {
+	case "Succeeded":
+		return Succeed
+	case "Failed":
+		return Fail
+	case "Running":
+		for _, condition := range pod.Maps("status", "conditions") {
+			if condition.Text("type") == "Ready" && condition.Text("status") == "True" {
+				return Ready
+			}
+		}
+		return Unready
+	}
+	return Hold
+}
+
+func setStatus(pod object.Object, fate Fate) {
+	now := time.Now().UTC().Format(time.RFC3339)
+	started := cmp.Or(pod.Text("status", "startTime"), now)
+	terminated := func(code int64, reason, finished string) map[string]any {
+		return map[string]any{"terminated": map[string]any{"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": finished}}
+	}
+	phase, state := "Running", map[string]any{"running": map[string]any{"startedAt": started}}
+	switch fate {
+	case Succeed:
+		phase, state = "Succeeded", terminated(0, "Completed", now)
+	case Fail:
+		phase, state = "Failed", terminated(1, "Error", now)
+	}
+	ready := "False"
+	if fate == Ready {
+		ready = "True"
+	}
+	condition := func(name, status, since string) map[string]any {
+		return map[string]any{"type": name, "status": status, "lastTransitionTime": since}
+	}
+	pod.Set(phase, "status", "phase")
+	pod.Set(started, "status", "startTime")
+	pod.Set([]any{
+		condition("PodScheduled", "True", started),
+		condition("Initialized", "True", started),
+		condition("ContainersReady", ready, now),
+		condition("Ready", ready, now),
+	}, "status", "conditions")
+	pod.Set(statuses(pod.Maps("spec", "initContainers"), terminated(0, "Completed", started), true), "status", "initContainerStatuses")
+	pod.Set(statuses(pod.Maps("spec", "containers"), state, fate == Ready), "status", "containerStatuses")
+}
+
+func statuses(containers []object.Object, state map[string]any, ready bool) []any {
+	list := make([]any, len(containers))
+	for i, container := range containers {
+		list[i] = map[string]any{
+			"name": container.Text("name"), "image": container.Text("image"), "imageID": "",
+			"ready": ready, "started": state["running"] != nil, "restartCount": int64(0), "state": state,
+		}
+	}
+	return list
+}

@@ -1,0 +1,52 @@
+package tool
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+)
+
+const (
+	linterVersion     = "2.12.2"
+	rcloneVersion     = "1.73.3"
+	prometheusVersion = "2.34.0"
+)
+
+// Find returns the path of golangci-lint, rclone, prometheus or promtool,
+// installing it if need be. One on PATH is preferred, except for the linter,
+// whose findings differ from version to version.
+func Find(ctx context.Context, program string) (string, error) {
+	var entry string
+	var routes []Route
+	pinned := false
+	switch program {
+	case "golangci-lint":
+		entry, pinned = "golangci-lint-"+linterVersion, true
+		routes = append(Conda("golangci-lint="+linterVersion),
+			GoInstall("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v"+linterVersion))
+	case "rclone":
+		entry = "rclone-" + rcloneVersion
+		routes = append(Conda("rclone="+rcloneVersion), GoInstall("github.com/rclone/rclone@v"+rcloneVersion))
+	case "prometheus", "promtool":
+		entry = "prometheus-" + prometheusVersion
+		release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
+		archive := fmt.Sprintf("%s/%s.%s-%s.tar.gz", release, entry, runtime.GOOS, runtime.GOARCH)
+		routes = append(Conda("prometheus="+prometheusVersion), Archive(archive, release+"/sha256sums.txt"))
+	default:
+		return "", fmt.Errorf("unknown tool %q: choose golangci-lint, rclone, prometheus or promtool", program)
+	}
+	if path, err := exec.LookPath(program); err == nil && !pinned {
+		return path, nil
+	}
+	cache, err := UserCache()
+	if err != nil {
+		return "", err
+	}
+	bin, err := cache.Ensure(ctx, entry, []string{program}, routes...)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(bin, program), nil
+}

@@ -1,0 +1,62 @@
+package tool
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Conda returns a route to conda-forge's packages through the first of
+// micromamba, mamba and conda that is installed, or no route without one.
+func Conda(packages ...string) []Route {
+	for _, name := range []string{"micromamba", "mamba", "conda"} {
+		client, err := exec.LookPath(name)
+		if err != nil {
+			continue
+		}
+		return []Route{{
+			Name: "conda-forge with " + name,
+			Install: func(ctx context.Context, prefix string) error {
+				args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+				return run(exec.CommandContext(ctx, client, append(args, packages...)...))
+			},
+		}}
+	}
+	return nil
+}
+
+// GoInstall returns a route that compiles a package, given as path@version.
+func GoInstall(pkg string) Route {
+	return Route{
+		Name: "source, which takes minutes",
+		Install: func(ctx context.Context, prefix string) error {
+			cmd := exec.CommandContext(ctx, "go", "install", pkg)
+			cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin"))
+			return run(cmd)
+		},
+	}
+}
+
+// GoBuild returns a route that compiles the main package in dir.
+func GoBuild(dir, program string) Route {
+	return Route{
+		Name: "source, which takes a minute or two",
+		Install: func(ctx context.Context, prefix string) error {
+			cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(prefix, "bin", program), ".")
+			cmd.Dir = dir
+			cmd.Env = append(os.Environ(), "GOWORK=off")
+			return run(cmd)
+		},
+	}
+}
+
+func run(cmd *exec.Cmd) error {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
