@@ -55,7 +55,7 @@ func (k *Kindred) Quiet() {
 	k.env.T.Helper()
 	k.Settle()
 	k.Mark()
-	k.staysQuiet()
+	k.StaysQuiet()
 }
 
 // QuietAfterRestart restarts the process, with probes on, and fails the test if
@@ -72,10 +72,12 @@ func (k *Kindred) QuietAfterRestart() {
 	}
 	k.Start()
 	k.WaitReady()
-	k.staysQuiet()
+	k.StaysQuiet()
 }
 
-func (k *Kindred) staysQuiet() {
+// StaysQuiet fails the test if the process has written or read an object since
+// Mark, or does in the next second.
+func (k *Kindred) StaysQuiet() {
 	k.env.T.Helper()
 	k.env.Consistently("quiet", func() error {
 		requests := k.Requests().Except("leases")

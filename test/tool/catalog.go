@@ -29,11 +29,13 @@ func Find(ctx context.Context, program string) (string, error) {
 	case "rclone":
 		entry = "rclone-" + rcloneVersion
 		routes = append(Conda("rclone="+rcloneVersion), GoInstall("github.com/rclone/rclone@v"+rcloneVersion))
-	case "prometheus", "promtool":
+	case "prometheus":
 		entry = "prometheus-" + prometheusVersion
-		release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
-		archive := fmt.Sprintf("%s/%s.%s-%s.tar.gz", release, entry, runtime.GOOS, runtime.GOARCH)
-		routes = append(Conda("prometheus="+prometheusVersion), Archive(archive, release+"/sha256sums.txt"))
+		routes = append(Conda("prometheus="+prometheusVersion), prometheusRelease())
+	case "promtool":
+		// conda-forge's package of Prometheus lacks it.
+		entry = "promtool"
+		routes = append(Debian("promtool"), prometheusRelease())
 	default:
 		return "", fmt.Errorf("unknown tool %q: choose golangci-lint, rclone, prometheus or promtool", program)
 	}
@@ -49,4 +51,10 @@ func Find(ctx context.Context, program string) (string, error) {
 		return "", err
 	}
 	return filepath.Join(bin, program), nil
+}
+
+func prometheusRelease() Route {
+	release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
+	archive := fmt.Sprintf("%s/prometheus-%s.%s-%s.tar.gz", release, prometheusVersion, runtime.GOOS, runtime.GOARCH)
+	return Archive(archive, release+"/sha256sums.txt")
 }

@@ -1,0 +1,88 @@
+// Command demo shows five of the shipped operators at work on a local control
+// plane. It takes no input, and fails if anything that it tells does not happen.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"yamtam.io/kindred/test/plane"
+	"yamtam.io/kindred/test/proc"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "\nThe demo failed:", err)
+		os.Exit(1)
+	}
+	fmt.Println("\nThe control plane is gone again. `make cluster` starts one to play with.")
+}
+
+func run(ctx context.Context) (err error) {
+	fmt.Println("Starting a real etcd, kube-apiserver and kube-controller-manager on loopback.")
+	fmt.Println("No container runs: a stand-in for the kubelet marks Pods as running or finished.")
+	root, err := plane.Root()
+	if err != nil {
+		return err
+	}
+	crds, err := plane.ExampleCRDs()
+	if err != nil {
+		return err
+	}
+	p, err := plane.Start(ctx, plane.Options{CRDs: crds})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.Stop()) }()
+
+	s := &stage{plane: p, root: root, outside: newOutside()}
+	defer s.outside.Close()
+	scenes := scenes()
+	kindred, err := startKindred(ctx, s, scenes)
+	if err != nil {
+		return err
+	}
+
+	// If kindred ends, no wait is going to succeed.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(fmt.Errorf("kindred ended with %s", kindred.Wait())) }()
+	for _, scene := range scenes {
+		if err := s.play(ctx, scene); err != nil {
+			return fmt.Errorf("%w\nkindred's log ends:\n%s", errors.Join(context.Cause(ctx), err), kindred.Tail(30))
+		}
+	}
+	return kindred.Stop(30 * time.Second)
+}
+
+func startKindred(ctx context.Context, s *stage, scenes []scene) (*proc.Process, error) {
+	binary, err := plane.Kindred(ctx, s.plane.Group.Dir)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"run"}
+	for _, scene := range scenes {
+		args = append(args, "--rules="+scene.rulesFile())
+	}
+	args = append(args,
+		"--set=application.gatewayURL="+s.outside.URL,
+		"--set=crd-resource.notifyURL="+s.outside.URL,
+		"--metrics-bind-address=0",
+		"--health-probe-bind-address=0",
+	)
+	fmt.Printf("\n$ kindred %s &\n", strings.Join(args, " \\\n    "))
+	// The process gets a clean stop, or goes with the plane.
+	return s.plane.Group.Start(s.command(context.WithoutCancel(ctx), binary, args))
+}

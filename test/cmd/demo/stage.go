@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/kubelet"
+	"yamtam.io/kindred/test/plane"
+)
+
+// patience bounds each step.
+const patience = time.Minute
+
+// scene is the story of one operator.
+type scene struct {
+	rule, namespace, title string
+	steps                  []step
+}
+
+func (s scene) rulesFile() string { return "rules/" + s.rule + ".yaml" }
+
+type step func(context.Context, *stage) error
+
+// stage is what the steps act on.
+type stage struct {
+	plane     *plane.Plane
+	outside   *outside
+	root      string
+	namespace string
+}
+
+func (s *stage) play(ctx context.Context, scene scene) error {
+	fmt.Printf("\n== %s: %s\n", scene.rulesFile(), scene.title)
+	s.namespace = scene.namespace
+	for _, step := range scene.steps {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		err := step(ctx, s)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("%s: %w", scene.rule, err)
+		}
+	}
+	return nil
+}
+
+func (s *stage) command(ctx context.Context, program string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = s.root
+	cmd.Env = plane.Environ(s.plane.Group.Dir, s.plane.Kubeconfig)
+	return cmd
+}
+
+// line returns a kubectl command as a user would type it.
+func (s *stage) line(command string) string {
+	if s.namespace != "default" {
+		return "-n " + s.namespace + " " + command
+	}
+	return command
+}
+
+// kubectl runs a command whose arguments hold no spaces. Single quotes are
+// there for the reader's shell.
+func (s *stage) kubectl(ctx context.Context, command string) (string, error) {
+	args := strings.Fields(strings.ReplaceAll(s.line(command), "'", ""))
+	output, err := s.command(ctx, s.plane.Binaries.Kubectl, args).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("kubectl %s: %w\n%s", s.line(command), err, output)
+	}
+	return string(output), nil
+}
+
+func say(text string) step {
+	return func(context.Context, *stage) error {
+		fmt.Printf("\n# %s\n", text)
+		return nil
+	}
+}
+
+// show runs kubectl for the viewer.
+func show(command string) step {
+	return func(ctx context.Context, s *stage) error {
+		fmt.Println("$ kubectl", s.line(command))
+		output, err := s.kubectl(ctx, command)
+		fmt.Print(output)
+		return err
+	}
+}
+
+// until waits, unseen, until a JSONPath over kubectl get's objects prints want.
+func until(objects, path, want string) step {
+	return func(ctx context.Context, s *stage) error {
+		var got string
+		for {
+			output, err := s.kubectl(ctx, "get "+objects+" --ignore-not-found -o jsonpath="+path)
+			if ctx.Err() != nil {
+				return fmt.Errorf("%s of %s is %q, want %q", path, objects, got, want)
+			}
+			if got = output; err != nil || got == want {
+				return err
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+// exists waits for an object, given as kind/name.
+func exists(object string) step {
+	_, name, _ := strings.Cut(object, "/")
+	return until(object, "{.metadata.name}", name)
+}
+
+func gone(object string) step { return until(object, "{.metadata.name}", "") }
+
+// pods tells the kubelet stand-in what to do with the scene's Pods.
+func pods(fate kubelet.Fate) step {
+	return func(_ context.Context, s *stage) error {
+		s.plane.Kubelet.Steer(s.namespace, func(object.Object) kubelet.Fate { return fate })
+		return nil
+	}
+}
