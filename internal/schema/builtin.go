@@ -52,6 +52,9 @@ var builtinKinds = sync.OnceValue(func() map[schema.GroupVersionKind]builtinKind
 
 var objectMeta = sync.OnceValue(func() *Type { return new(builtinTypes).get("meta/v1.ObjectMeta") })
 
+// ObjectMeta returns the type of every object's metadata.
+func ObjectMeta() *Type { return objectMeta() }
+
 // IsBuiltinGroup reports whether kube-apiserver itself serves a group, or once
 // did. Groups that come as CRDs or aggregated APIs are not built in, even when
 // they end in k8s.io.
@@ -89,6 +92,11 @@ func (b *builtinTypes) resolve(notation string) *Type {
 		t.Shape, t.Element = List, b.resolve(notation[2:])
 	case strings.HasPrefix(notation, "{}"):
 		t.Shape, t.Element = Map, b.resolve(notation[2:])
+	case strings.HasPrefix(notation, "="):
+		t.Shape, t.OpenEnum = String, true
+		for value := range strings.SplitSeq(notation[1:], "|") {
+			t.Enum = append(t.Enum, value)
+		}
 	case isDefinition:
 		t.Shape, t.Name, t.Fields = Object, notation[strings.LastIndexByte(notation, '.')+1:], map[string]*Type{}
 		for name, fieldNotation := range b.file(file)[notation] {

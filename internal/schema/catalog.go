@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -51,6 +52,26 @@ func NewCatalog(crds []source.Document) (*Catalog, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Served returns the catalog of a cluster: the built-in kinds, and the given
+// ones that it serves besides. A kind's schema may be nil.
+func Served(kinds map[object.Kind]*Schema) *Catalog {
+	c := &Catalog{custom: map[schema.GroupVersionKind]customKind{}}
+	for kind, s := range kinds {
+		if _, builtin := builtinKinds()[kind.GroupVersionKind]; !builtin {
+			c.custom[kind.GroupVersionKind] = customKind{kind, true, s}
+		}
+	}
+	return c
+}
+
+// Over returns a catalog with the CRDs of c, and those of other that c lacks.
+func (c *Catalog) Over(other *Catalog) *Catalog {
+	both := &Catalog{custom: map[schema.GroupVersionKind]customKind{}}
+	maps.Copy(both.custom, other.custom)
+	maps.Copy(both.custom, c.custom)
+	return both
 }
 
 // Kind tells how a kind is served, if it is known to be.

@@ -43,11 +43,15 @@ type Type struct {
 	PreserveUnknown bool
 	// Format refines a scalar: date-time, byte, int32 and so on.
 	Format string
+	// Enum lists the allowed values, if not all are.
+	Enum []any
+	// OpenEnum is set for a built-in Enum: the server also takes "" for the
+	// default, and a later release may take more.
+	OpenEnum bool
 
 	// The rest is known only for custom kinds, and Description only from a CRD.
 	Description string
 	Nullable    bool
-	Enum        []any
 	Default     any
 	Pattern     string
 	Bounds

@@ -27,6 +27,8 @@ type goPackage struct {
 	types map[string]goType
 	// removed holds the minor release that stops serving an alpha or beta kind.
 	removed map[string]int
+	// constants holds the string constants of each type.
+	constants map[string][]string
 }
 
 type goType struct {
@@ -49,7 +51,7 @@ func (g *generator) load(importPath string) *goPackage {
 	if p := g.packages[importPath]; p != nil {
 		return p
 	}
-	p := &goPackage{path: importPath, types: map[string]goType{}, removed: map[string]int{}}
+	p := &goPackage{path: importPath, types: map[string]goType{}, removed: map[string]int{}, constants: map[string][]string{}}
 	g.packages[importPath] = p
 	module, folder, _ := strings.Cut(strings.TrimPrefix(importPath, "k8s.io/"), "/")
 	names, err := filepath.Glob(filepath.Join(g.modules[module], folder, "*.go"))
@@ -85,13 +87,31 @@ func (p *goPackage) read(file *ast.File) {
 				case *ast.TypeSpec:
 					p.types[s.Name.Name] = goType{s.Type, file, commentsBetween(file, previous, s.Pos())}
 				case *ast.ValueSpec:
-					if s.Names[0].Name == "GroupName" {
-						p.group = strings.Trim(s.Values[0].(*ast.BasicLit).Value, `"`)
-					}
+					p.readValue(s)
 				}
 			}
 		}
 		previous = decl.End()
+	}
+}
+
+func (p *goPackage) readValue(s *ast.ValueSpec) {
+	if len(s.Values) != 1 {
+		return
+	}
+	value, typ := s.Values[0], s.Type
+	if conversion, ok := value.(*ast.CallExpr); ok && len(conversion.Args) == 1 {
+		value, typ = conversion.Args[0], conversion.Fun
+	}
+	literal, ok := value.(*ast.BasicLit)
+	if !ok || literal.Kind != token.STRING {
+		return
+	}
+	text := strings.Trim(literal.Value, "\"`")
+	if s.Names[0].Name == "GroupName" {
+		p.group = text
+	} else if name, ok := typ.(*ast.Ident); ok && text != "" {
+		p.constants[name.Name] = append(p.constants[name.Name], text)
 	}
 }
 

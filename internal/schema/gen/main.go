@@ -4,8 +4,9 @@
 //
 // kinds.txt has a line for each kind. Each <group>.json.gz maps the name of a
 // definition, such as apps/v1.Deployment, to its fields and their types. A type
-// is a definition, []type for a list, {}type for a map, or a schema.Shape with
-// an optional :format. A final ! marks a required field.
+// is a definition, []type for a list, {}type for a map, =a|b for one of some
+// strings, or a schema.Shape with an optional :format. A final ! marks a
+// required field.
 package main
 
 import (

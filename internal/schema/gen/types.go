@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -79,6 +80,9 @@ func (g *generator) named(p *goPackage, name string) string {
 	if !ok {
 		g.failf("%s has no type %s", p.path, name)
 		return ""
+	}
+	if values := p.constants[name]; len(values) > 0 && (hasMarker(t.comments, "+enum") || hasMarker(t.comments, "+k8s:enum")) {
+		return "=" + strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), "|")
 	}
 	fields, ok := t.expr.(*ast.StructType)
 	if !ok {
