@@ -2,7 +2,6 @@ package expr
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
@@ -33,7 +32,7 @@ func operands(c ast.CallExpr) []ast.Expr {
 
 func (p *planner) call(e ast.Expr, s *scope) operation {
 	name, args := e.AsCall().FunctionName(), operands(e.AsCall())
-	c := &call{function: name, args: p.planAll(args, s), price: priceOf(name)}
+	c := &call{function: name, args: p.planAll(args, s), price: priceOf(name, args)}
 	if op := control(name, c.args); op != nil {
 		return op
 	}
@@ -104,31 +103,28 @@ func (c *call) explain(err error, args []Value) Value {
 		return types.NewErr("%s: an item is not an optional", c.function)
 	case mapInsert:
 		return types.NewErr("two entries of the new map have the same key")
-	case "getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek",
-		"getHours", "getMinutes", "getSeconds", "getMilliseconds":
+	}
+	if takesTimeZone(c.function) {
 		return types.NewErr("%s: unknown time zone", c.function)
 	}
 	return types.WrapErr(err)
 }
 
+func takesTimeZone(function string) bool {
+	switch function {
+	case "getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek",
+		"getHours", "getMinutes", "getSeconds", "getMilliseconds":
+		return true
+	}
+	return false
+}
+
 func mismatch(function string, args []Value) Value {
-	if symbol, ok := operators.FindReverse(function); ok && symbol != "" {
-		function = symbol
-	}
-	names := make([]string, len(args))
+	operands := make([]string, len(args))
 	for i, arg := range args {
-		names[i] = typeName(arg)
+		operands[i] = typeName(arg)
 	}
-	advice := ""
-	switch {
-	case slices.Contains(names, "optional"):
-		advice = "; give the optional a default with .orValue()"
-	case slices.Contains(names, "int") && slices.Contains(names, "double"):
-		advice = "; convert one with double() or int()"
-	case function == "+" && slices.Contains(names, "string"):
-		advice = "; convert with string()"
-	}
-	return types.NewErr("`%s` cannot be applied to (%s)%s", function, strings.Join(names, ", "), advice)
+	return types.NewErr("%s", mismatchMessage(function, operands))
 }
 
 // bound adapts one of cel-go's bindings.

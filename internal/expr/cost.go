@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/traits"
@@ -30,7 +31,10 @@ func (r *run) spend(cost int) bool {
 // Lazy entry in an argument, which the function itself might swallow.
 type price func(args []Value) (int, error)
 
-func priceOf(function string) price {
+func priceOf(function string, args []ast.Expr) price {
+	if takesTimeZone(function) && len(args) == 2 { // A zone is loaded anew for each call.
+		return flat(func([]Value) int { return 50 })
+	}
 	switch function {
 	case "dyn", "type", "first", "last", "value", "hasValue", "optional.of", "optional.ofNonZeroValue":
 		return flat(func([]Value) int { return 0 })
@@ -54,7 +58,7 @@ func priceOf(function string) price {
 	case "replace", "split":
 		return flat(rewriteCost)
 	case "matches", "find", "findAll":
-		return flat(func(args []Value) int { return times(1+textCost(args[0]), 1+length(args[1])/4) })
+		return patternPrice(function, literal(args[1]))
 	case "quantity", "isQuantity":
 		return flat(quantityCost)
 	case "isCron", "cronNext":

@@ -10,6 +10,8 @@ import (
 	yamlnode "go.yaml.in/yaml/v3"
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"yamtam.io/kindred/internal/source"
 )
 
 var (
@@ -36,11 +38,35 @@ func toYAML(v Value) Value {
 	if err != nil {
 		return types.NewErr("toYaml: %w", err)
 	}
-	text, err := yaml.Marshal(plain)
+	if indentation(plain, 0) > maxBytes {
+		return types.NewErr("toYaml: %w", errTooLarge)
+	}
+	text, err := source.Marshal(plain)
 	if err != nil {
-		return types.NewErr("toYaml: the value has characters that YAML cannot hold")
+		return types.NewErr("toYaml: the value cannot be written as YAML")
 	}
 	return types.String(text)
+}
+
+// indentation estimates the spaces that start the lines of json as YAML. In
+// deeply nested data they far outweigh the content.
+func indentation(json any, indent int) int {
+	const width = 80 // Past this column, a line is folded at any space.
+	total := 0
+	switch v := json.(type) {
+	case string:
+		folds := min(strings.Count(v, " "), len(v)/max(width-indent, 1))
+		total = indent * (strings.Count(v, "\n") + folds)
+	case []any:
+		for _, item := range v {
+			total += indent + indentation(item, indent+2)
+		}
+	case map[string]any:
+		for key, item := range v {
+			total += indent + indentation(key, indent+2) + indentation(item, indent+2)
+		}
+	}
+	return total
 }
 
 func fromJSON(s Value) Value {

@@ -22,8 +22,7 @@ import (
 
 // Env says what an expression may refer to. Its methods return changed copies.
 type Env struct {
-	names  []string
-	lists  []string
+	names  *names
 	hint   func(name string) string
 	random bool
 }
@@ -34,17 +33,16 @@ func NewEnv() *Env { return &Env{} }
 // With adds variables of any type.
 func (e *Env) With(names ...string) *Env {
 	next := *e
-	next.names = slices.Concat(e.names, names)
-	next.lists = slices.DeleteFunc(slices.Clone(e.lists), func(name string) bool { return slices.Contains(names, name) })
+	next.names = e.names.with(names, false)
 	return &next
 }
 
 // WithLists adds variables that are known to hold lists, which lets
 // Template.Reads follow a comprehension into their items.
 func (e *Env) WithLists(names ...string) *Env {
-	next := e.With(names...)
-	next.lists = append(next.lists, names...)
-	return next
+	next := *e
+	next.names = e.names.with(names, true)
+	return &next
 }
 
 // Unknown sets the message for an undeclared variable. Where hint returns "",

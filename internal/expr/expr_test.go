@@ -102,6 +102,11 @@ func checkResults(t *testing.T, cases [][2]string, parse func(string) any) {
 	}
 }
 
+func checkExpressions(t *testing.T, cases [][2]string) {
+	t.Helper()
+	checkResults(t, cases, func(s string) any { return "${" + s + "}" })
+}
+
 func TestStrings(t *testing.T) {
 	checkResults(t, [][2]string{
 		{`echo $${HOME} $(date) $$ $VAR`, `"echo ${HOME} $(date) $$ $VAR"`},
@@ -136,7 +141,7 @@ func TestStructures(t *testing.T) {
 }
 
 func TestExpressions(t *testing.T) {
-	checkResults(t, [][2]string{
+	checkExpressions(t, [][2]string{
 		{`self.spec.?nothing.orValue(1)`, `1`},
 		{`self.spec.?nothing.a.b.orValue(1)`, `1`},
 		{`[has(self.spec.nothing), has(self.spec.port), has(self.?x.y), 'nothing' in self.spec]`, `[false,true,false,true]`},
@@ -168,5 +173,5 @@ func TestExpressions(t *testing.T) {
 		{`cel.bind(unused, self.missing, 1)`, `1`},
 		{`lists.range(10000).map(i, {'name': 'n' + string(i)}).filter(m, m.name != '').size()`, `10000`},
 		{`lists.range(10000).transformMapEntry(i, v, {string(i): v}).size()`, `10000`},
-	}, func(s string) any { return "${" + s + "}" })
+	})
 }

@@ -2,7 +2,6 @@ package expr
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -93,11 +92,11 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 	tree, issues = Base().Check(tree)
 	if issues.Err() != nil {
 		for _, issue := range issues.Errors() {
-			ps.Addf(x.Locate(issue.Location), "%s", issue.Message)
+			ps.Addf(x.Locate(issue.Location), "%s", TypeMessage(issue.Message))
 		}
 		return x
 	}
-	x.reads = findReads(tree.NativeRep().Expr(), names.variables, e.lists)
+	x.reads = findReads(tree.NativeRep().Expr(), names.variables, e.names)
 	p := planner{tree: tree.NativeRep(), variables: names.variables, report: names.report}
 	program := p.plan(tree.NativeRep().Expr(), nil)
 	if len(*ps) == before {
@@ -109,45 +108,45 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 	return x
 }
 
-// syntaxMessage drops the parser's list of every token that could have come next.
-func syntaxMessage(message, text string) string {
-	message = strings.TrimPrefix(message, "Syntax error: ")
-	message, _, _ = strings.Cut(message, " expecting {")
-	message = strings.Replace(message, "mismatched input '<EOF>'", "the expression ends too soon", 1)
-	if looksLikeShell(text) {
-		message += shellAdvice
-	}
-	return fmt.Sprintf("syntax error: %s", message)
-}
-
-const shellAdvice = "; if this is meant for a shell, write $${"
-
-// looksLikeShell recognises HOME, PORT:-80, #list[@] and their like.
-func looksLikeShell(text string) bool {
-	end := strings.IndexAny(text, ":#%/@*!^,")
-	if end < 0 {
-		return text == strings.ToUpper(text) && IsIdentifier(text)
-	}
-	return end == 0 || IsIdentifier(text[:end])
-}
-
-// loosenBranches wraps a branch that is null or optional.none() in dyn().
-// `c ? 'a' : null` is how one leaves a key out, and CEL would refuse it for
-// having branches of two types.
+// loosenBranches wraps in dyn() a branch that is null, or an optional opposite
+// a plain value. `c ? 'a' : null` is how one leaves a key out, and CEL would
+// refuse it for having branches of two types.
 func loosenBranches(tree *ast.AST) {
 	id, factory := ast.MaxID(tree), ast.NewExprFactory()
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != operators.Conditional {
 			return
 		}
-		for _, branch := range e.AsCall().Args()[1:] {
-			id += 2
-			switch {
-			case branch.Kind() == ast.LiteralKind && branch.AsLiteral() == types.NullValue:
-				branch.SetKindCase(factory.NewCall(0, "dyn", factory.NewLiteral(id, types.NullValue)))
-			case branch.Kind() == ast.CallKind && qualifiedFunction(branch.AsCall()) == "optional.none" && len(branch.AsCall().Args()) == 0:
-				branch.SetKindCase(factory.NewCall(0, "dyn", factory.NewCall(id, "optional.none")))
+		branches := e.AsCall().Args()[1:]
+		mixed := isOptional(branches[0]) != isOptional(branches[1])
+		for _, branch := range branches {
+			if literal(branch) == types.NullValue || mixed && isOptional(branch) {
+				id++
+				inner := factory.NewUnspecifiedExpr(id)
+				inner.SetKindCase(branch)
+				if at, ok := tree.SourceInfo().GetOffsetRange(branch.ID()); ok {
+					tree.SourceInfo().SetOffsetRange(id, at)
+				}
+				branch.SetKindCase(factory.NewCall(0, "dyn", inner))
 			}
 		}
 	}))
+}
+
+// isOptional reports whether the form of e shows it to be an optional.
+func isOptional(e ast.Expr) bool {
+	if isAccess(e) {
+		operand, _, optional := splitAccess(e)
+		return !isTest(e) && (optional || isOptional(operand))
+	}
+	if e.Kind() != ast.CallKind {
+		return false
+	}
+	switch call := e.AsCall(); call.FunctionName() {
+	case "none", "of", "ofNonZeroValue", "optional.none", "optional.of", "or", "first", "last":
+		return true
+	case operators.Conditional:
+		return isOptional(call.Args()[1]) && isOptional(call.Args()[2])
+	}
+	return false
 }

@@ -27,14 +27,14 @@ type alias struct {
 // value, and its caller must pass them on or record how much of them it needs.
 type tracer struct {
 	variables map[int64]string
-	lists     []string
+	names     *names
 	reads     [][]string
 }
 
 type aliasScope map[string][]alias
 
-func findReads(e ast.Expr, variables map[int64]string, lists []string) [][]string {
-	t := tracer{variables: variables, lists: lists}
+func findReads(e ast.Expr, variables map[int64]string, declared *names) [][]string {
+	t := tracer{variables: variables, names: declared}
 	t.read(t.trace(e, nil))
 	return t.reads
 }
@@ -66,7 +66,8 @@ func (t *tracer) trace(e ast.Expr, s aliasScope) []alias {
 	switch e.Kind() {
 	case ast.IdentKind:
 		if name, ok := t.variables[e.ID()]; ok {
-			return []alias{{path: []string{name}, isList: slices.Contains(t.lists, name)}}
+			isList, _ := t.names.find(name)
+			return []alias{{path: []string{name}, isList: isList}}
 		}
 		return s[e.AsIdent()]
 	case ast.CallKind:

@@ -29,7 +29,7 @@ func (r *resolver) walk(e ast.Expr, bound []string) {
 	case ast.SelectKind:
 		name := dottedName(e)
 		root, _, _ := strings.Cut(name, ".")
-		if slices.Contains(bound, root) || slices.Contains(r.env.names, root) || !isTypeName(name) {
+		if slices.Contains(bound, root) || r.env.names.has(root) || !isTypeName(name) {
 			r.walk(e.AsSelect().Operand(), bound)
 		}
 	case ast.CallKind:
@@ -62,7 +62,7 @@ func (r *resolver) identifier(e ast.Expr, bound []string) {
 		return
 	}
 	name := strings.TrimPrefix(e.AsIdent(), ".")
-	if !slices.Contains(r.env.names, name) {
+	if !r.env.names.has(name) {
 		if isTypeName(name) {
 			return
 		}
@@ -78,7 +78,7 @@ func (r *resolver) unknownVariable(name string, bound []string) string {
 			return message
 		}
 	}
-	advice := source.Suggest(name, spellable(slices.Concat(r.env.names, bound)))
+	advice := source.Suggest(name, spellable(slices.Concat(r.env.names.sorted(), bound)))
 	if advice == "" && looksLikeShell(name) {
 		advice = shellAdvice
 	}
