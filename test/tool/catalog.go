@@ -33,9 +33,10 @@ func Find(ctx context.Context, program string) (string, error) {
 		entry = "prometheus-" + prometheusVersion
 		routes = append(Conda("prometheus="+prometheusVersion), prometheusRelease())
 	case "promtool":
-		// conda-forge's package of Prometheus lacks it.
+		// conda-forge's package of Prometheus lacks it. Debian 12's has it, and
+		// later releases package it apart.
 		entry = "promtool"
-		routes = append(Debian("promtool"), prometheusRelease())
+		routes = append(Debian("promtool", "prometheus"), prometheusRelease())
 	default:
 		return "", fmt.Errorf("unknown tool %q: choose golangci-lint, rclone, prometheus or promtool", program)
 	}

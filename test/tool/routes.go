@@ -28,24 +28,27 @@ func Conda(packages ...string) []Route {
 	return nil
 }
 
-// Debian returns a route that unpacks a package's programs without installing
-// it, or no route without apt. It needs no root and changes none of apt's state.
-func Debian(name string) []Route {
+// Debian returns a route that unpacks the programs of the first of some packages
+// that exists, or no route without apt. It needs no root and installs nothing.
+func Debian(names ...string) []Route {
 	if _, err := exec.LookPath("apt-get"); err != nil {
 		return nil
 	}
 	const script = `set -e
-		mkdir -p "$1/apt/lists/partial" && cd "$1/apt"
+		mkdir -p "$1/apt/lists/partial"
+		cd "$1/apt"
+		shift
 		apt() { apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" "$@"; }
 		apt update
-		apt download "$2"
+		for name; do apt download "$name" && break; done
 		dpkg-deb --extract ./*.deb .
-		mv usr/bin "$1/bin"
-		cd "$1" && rm -r apt`
+		mv usr/bin ..
+		cd ..
+		rm -r apt`
 	return []Route{{
 		Name: "the system's packages",
 		Install: func(ctx context.Context, prefix string) error {
-			return run(exec.CommandContext(ctx, "/bin/sh", "-c", script, "unpack", prefix, name))
+			return run(exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "unpack", prefix}, names...)...))
 		},
 	}}
 }
