@@ -61,14 +61,19 @@ func (p Pos) advance(text string) Pos {
 type section struct {
 	text  string
 	start Pos
-	// rows is filled in by index.
+	// rows and strides are filled in by index.
 	rows []row
+	// strides holds the offset of every stride-th character, so that finding a
+	// column does not take longer on a very long line.
+	strides []int
 }
 
 // row is the start of what the YAML scanner counts as a line.
 type row struct {
-	offset, line, column int
+	characters, line, column int // characters counts those before it
 }
+
+const stride = 64
 
 // sections cuts text at its document markers, so that a syntax error spoils
 // only one document. Markers and directives belong to no section.
@@ -117,12 +122,18 @@ func isBreak(r rune) bool { return r == '\n' || r == '\u0085' || r == '\u2028' |
 func (s *section) index() {
 	line, column := s.start.Line, s.start.Column
 	s.rows = append(make([]row, 0, strings.Count(s.text, "\n")+1), row{0, line, column})
+	s.strides = make([]int, 0, len(s.text)/stride+1)
+	characters := 0
 	for i, r := range s.text {
+		if characters%stride == 0 {
+			s.strides = append(s.strides, i)
+		}
+		characters++
 		if column++; r == '\n' {
 			line, column = line+1, 1
 		}
 		if isBreak(r) {
-			s.rows = append(s.rows, row{i + utf8.RuneLen(r), line, column})
+			s.rows = append(s.rows, row{characters, line, column})
 		}
 	}
 }
@@ -138,9 +149,13 @@ func (s *section) offset(line, column int) int {
 	if line > len(s.rows) {
 		return len(s.text)
 	}
-	from := s.rows[line-1].offset
+	character := s.rows[line-1].characters + max(column-1, 0)
+	if character/stride >= len(s.strides) {
+		return len(s.text)
+	}
+	from, rest := s.strides[character/stride], character%stride
 	for i := range s.text[from:] {
-		if column--; column <= 0 {
+		if rest--; rest < 0 {
 			return from + i
 		}
 	}
