@@ -3,9 +3,12 @@ package object
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Digest returns 20 hexadecimal characters that identify a JSON value. Digests
@@ -53,8 +56,15 @@ func appendCanonical(out []byte, value any) []byte {
 			return append(strconv.AppendInt(out, int64(v), 10), ',')
 		}
 		return append(strconv.AppendFloat(out, v, 'g', -1, 64), ',')
+	case nil:
+		return append(out, "null"...)
 	}
-	return append(out, "null"...)
+	// Other Go types, such as int and []string, stand for their JSON. What has none counts as null.
+	var decoded any
+	if text, err := json.Marshal(value); err == nil {
+		_ = kjson.Unmarshal(text, &decoded)
+	}
+	return appendCanonical(out, decoded)
 }
 
 func appendText(out []byte, text string) []byte {

@@ -119,6 +119,8 @@ func (o Object) Clone() Object {
 // CloneValue returns a deep copy of a JSON value.
 func CloneValue(value any) any {
 	switch v := value.(type) {
+	case Object:
+		return v.Clone()
 	case map[string]any:
 		m := make(map[string]any, len(v))
 		for key, item := range v {

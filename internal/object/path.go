@@ -19,6 +19,9 @@ type Segment struct {
 	Equals string
 }
 
+// special holds the characters that a key can have only in quotes.
+const special = ".[]\"'/*= \t\n"
+
 // ParsePath parses the text form of a Path.
 func ParsePath(text string) (Path, error) {
 	var path Path
@@ -55,7 +58,7 @@ func parseName(text string, needsDot bool) (Segment, string, error) {
 	if end == 0 {
 		return Segment{}, "", errors.New("a field name is missing")
 	}
-	if strings.ContainsAny(text[:end], "]\"'/*= \t\n") {
+	if strings.ContainsAny(text[:end], special) {
 		return Segment{}, "", errors.New(`write a key with special characters as ["a.b/c"]`)
 	}
 	return Segment{Key: text[:end]}, text[end:], nil
@@ -66,7 +69,8 @@ func parseBracket(text string) (Segment, string, error) {
 	value := &segment.Key
 	if !isQuoted(text) {
 		end := strings.IndexAny(text, "=]")
-		if end <= 0 || text[end] != '=' {
+		// Spaces, == and JSONPath's filters would parse, and then never match an item.
+		if end <= 0 || text[end] != '=' || strings.ContainsAny(text[:end], special+"?(@!") || startsBadly(text[end+1:]) {
 			return segment, "", errors.New(`brackets hold a quoted key, ["a.b/c"], or pick a list item, [name=web]`)
 		}
 		segment = Segment{Key: text[:end], IsItem: true}
@@ -86,11 +90,16 @@ func parseBracket(text string) (Segment, string, error) {
 		*value, rest, closed = strings.Cut(text[1:], "']")
 	default:
 		*value, rest, closed = strings.Cut(text, "]")
+		*value = strings.TrimRight(*value, " ")
 	}
 	if !closed {
 		return segment, "", errors.New("a bracket is not closed")
 	}
 	return segment, rest, nil
+}
+
+func startsBadly(value string) bool {
+	return strings.HasPrefix(value, "=") || strings.HasPrefix(value, " ")
 }
 
 func isQuoted(text string) bool { return strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") }
@@ -99,11 +108,11 @@ func (p Path) String() string {
 	var b strings.Builder
 	for i, s := range p {
 		switch {
-		case s.IsItem && (isQuoted(s.Equals) || strings.Contains(s.Equals, "]")):
+		case s.IsItem && (isQuoted(s.Equals) || strings.ContainsAny(s.Equals, "]= ")):
 			fmt.Fprintf(&b, "[%s=%q]", s.Key, s.Equals)
 		case s.IsItem:
 			fmt.Fprintf(&b, "[%s=%s]", s.Key, s.Equals)
-		case s.Key == "" || strings.ContainsAny(s.Key, ".[]\"'/*= \t\n"):
+		case s.Key == "" || strings.ContainsAny(s.Key, special):
 			fmt.Fprintf(&b, "[%q]", s.Key)
 		case i > 0:
 			b.WriteString("." + s.Key)

@@ -93,10 +93,11 @@ func (p *Projection) Apply(value any) any {
 	return value
 }
 
-// Keys returns the names of the fields that are read, in order. It is empty when everything is.
+// Keys returns the names of the fields that are read, in order. It is empty
+// when everything is. The empty key only marks a value whose presence is read, and is left out.
 func (p *Projection) Keys() []string {
 	if p == nil {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(p.fields))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.fields)), func(key string) bool { return key == "" })
 }

@@ -3,6 +3,9 @@ package object
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,16 +34,24 @@ func (r *Redactor) Learn(o Object) {
 	if o["kind"] != "Secret" || o["apiVersion"] != "v1" {
 		return
 	}
-	data, plain := o.Map("data"), o.Map("stringData")
-	for key := range data {
+	for _, value := range o.Map("data") {
 		// A value that is not valid base64 is still somebody's secret.
-		decoded, _ := base64.StdEncoding.DecodeString(data.Text(key))
-		r.Hide(data.Text(key))
+		decoded, _ := base64.StdEncoding.DecodeString(textOf(value))
+		r.Hide(textOf(value))
 		r.Hide(string(decoded))
 	}
-	for key := range plain {
-		r.Hide(plain.Text(key))
+	for _, value := range o.Map("stringData") {
+		r.Hide(textOf(value))
 	}
+}
+
+// textOf also spells a number, which is what a password of digits is when it lacks its quotes.
+func textOf(value any) string {
+	switch value.(type) {
+	case string, int64, float64:
+		return fmt.Sprint(value)
+	}
+	return ""
 }
 
 // Hide notes one value.
@@ -50,7 +61,7 @@ func (r *Redactor) Hide(value string) {
 	}
 }
 
-// Scrub returns text without the values: plain, quoted, in base64 or line by line.
+// Scrub returns text without the values: plain, quoted, escaped, in base64 or line by line.
 func (r *Redactor) Scrub(text string) string {
 	if r == nil || len(r.values) == 0 || text == "" {
 		return text
@@ -58,13 +69,7 @@ func (r *Redactor) Scrub(text string) string {
 	if r.replacer == nil {
 		var forms []string
 		for _, value := range r.values {
-			quoted := strconv.Quote(value)
-			forms = append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
-			for line := range strings.Lines(value) {
-				if line = strings.TrimSpace(line); len(line) >= shortestSecret {
-					forms = append(forms, line)
-				}
-			}
+			forms = append(forms, spellings(value)...)
 		}
 		// Longest first, so that no value is left half hidden by one that it contains.
 		slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
@@ -77,11 +82,29 @@ func (r *Redactor) Scrub(text string) string {
 	return r.replacer.Replace(text)
 }
 
+// spellings returns the forms in which value may turn up in a message.
+func spellings(value string) []string {
+	quoted := strconv.Quote(value)
+	encoded, _ := json.Marshal(value) // A string always encodes.
+	forms := []string{
+		value, quoted[1 : len(quoted)-1], string(encoded[1 : len(encoded)-1]),
+		base64.StdEncoding.EncodeToString([]byte(value)), url.PathEscape(value), url.QueryEscape(value),
+	}
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+			forms = append(forms, line)
+		}
+	}
+	return forms
+}
+
 // ScrubValue returns a copy of a JSON value with every string in it scrubbed.
 func (r *Redactor) ScrubValue(value any) any {
 	switch v := value.(type) {
 	case string:
 		return r.Scrub(v)
+	case Object:
+		return r.ScrubValue(map[string]any(v))
 	case map[string]any:
 		fields := make(map[string]any, len(v))
 		for key, item := range v {
