@@ -65,11 +65,7 @@ func (r *run) value(t *Template) (Value, error) {
 		}
 		return List(items), nil
 	case t.node.Kind == source.Map:
-		entries := make(map[Value]Value, len(t.entries))
-		if err := renderMap(r, t, r.value, func(key string, v Value) { entries[types.String(key)] = v }); err != nil {
-			return nil, err
-		}
-		return newMap(entries), nil
+		return r.mapValue(t)
 	case len(t.parts) == 1:
 		return r.evaluate(t.parts[0].Expression)
 	}
@@ -78,6 +74,33 @@ func (r *run) value(t *Template) (Value, error) {
 		return nil, err
 	}
 	return types.String(text), nil
+}
+
+// mapValue keeps a map of strings, such as labels, as JSON, which the templates
+// that insert it can then share without converting it.
+func (r *run) mapValue(t *Template) (Value, error) {
+	texts := make(map[string]any, len(t.entries))
+	var entries map[Value]Value
+	err := renderMap(r, t, r.value, func(key string, v Value) {
+		if text, ok := v.(types.String); ok {
+			texts[key] = string(text)
+			return
+		}
+		if entries == nil {
+			entries = make(map[Value]Value, len(t.entries))
+		}
+		entries[types.String(key)] = v
+	})
+	if err != nil {
+		return nil, err
+	}
+	if entries == nil {
+		return Data(texts, ""), nil
+	}
+	for key, text := range texts {
+		entries[types.String(key)] = Data(text, "")
+	}
+	return newMap(entries), nil
 }
 
 func (r *run) json(t *Template) (any, error) {
