@@ -1,0 +1,86 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/rule"
+)
+
+// children checks a step's manifest, and returns the type of its live objects.
+func (c *checker) children(step *rule.Step, vars scope) typ {
+	kinds, value := c.uses(step, step.Needs.Children)
+	manifest := step.Needs.Manifest
+	if manifest == nil {
+		return value
+	}
+	if status := manifest.Field("status"); status != nil && len(status.Entries()) > 0 {
+		c.report(Finding{Severity: Warning, Pos: keyPos(manifest.Node(), "status"), Message: "a manifest's `status` is dropped",
+			Suggestion: "the parent's status goes beside `steps`; a child's is its own controller's to write"})
+	}
+	written := c.template(manifest, vars)
+	// Name and namespace are rendered as text, so that a number will do.
+	for _, key := range []string{"name", "namespace"} {
+		if t := manifest.Field("metadata").Field(key); t != nil {
+			written = written.changed("metadata", func(metadata typ) typ {
+				return metadata.changed(key, func(text typ) typ {
+					c.wantText(text, t.Pos(), false)
+					return plain(kindString)
+				})
+			})
+		}
+	}
+	written = written.without(func(entry field) bool { return entry.name == "status" })
+	c.report(judge(written, func(m member) Findings { return c.fitManifest(step, m, kinds) })...)
+	if len(kinds) == 1 {
+		c.identity(step, kinds[0])
+	}
+	return value
+}
+
+// fitManifest returns the faults that m has whichever of kinds it turns out to be.
+func (c *checker) fitManifest(step *rule.Step, m member, kinds []known) Findings {
+	pos := m.where(step.Needs.Manifest.Pos())
+	stated, _ := m.field("kind")
+	if words, _ := stated.words(); len(words) > 0 {
+		var listed []string
+		for _, k := range kinds {
+			listed = append(listed, k.Kind.Kind)
+		}
+		kinds = slices.DeleteFunc(slices.Clone(kinds), func(k known) bool { return !slices.Contains(words, k.Kind.Kind) })
+		if len(kinds) == 0 {
+			return Findings{{Severity: Error, Pos: stated.members[0].where(pos), Suggestion: oneOf(words[0], listed, "add it to"),
+				Message: fmt.Sprintf("%s is not among the step's `kinds`", strings.Join(words, " or "))}}
+		}
+	}
+	// An adopted object has the rest already, and a step that always waits only names its child.
+	waits, _ := step.WaitFor.Constant()
+	var common Findings
+	for i, k := range kinds {
+		root := k.root(pos)
+		root.isWhole = !step.Needs.Adopts && waits != false
+		faults := c.fit(typ{members: []member{m}}, root)
+		if i == 0 {
+			common = faults
+		}
+		common = slices.DeleteFunc(common, func(f Finding) bool {
+			return !slices.ContainsFunc(faults, func(other Finding) bool { return other.Pos == f.Pos && other.Severity == f.Severity })
+		})
+	}
+	return common
+}
+
+// changed returns t with one written field of its maps replaced.
+func (t typ) changed(name string, change func(typ) typ) typ {
+	t.members = slices.Clone(t.members)
+	for i, m := range t.members {
+		if at := slices.IndexFunc(m.fields, func(entry field) bool { return entry.name == name }); at >= 0 {
+			f := *m.form
+			f.fields = slices.Clone(f.fields)
+			f.fields[at].typ = change(f.fields[at].typ)
+			t.members[i].form = &f
+		}
+	}
+	return t
+}

@@ -1,0 +1,158 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+// place is where a value lands.
+type place struct {
+	want *schema.Type
+	// owner is the kind that has the field at path.
+	owner, path string
+	// pos is the nearest spot in the rule that gives the value.
+	pos source.Pos
+	// isWhole is set where the rule writes the whole object, so that a required field must be there.
+	isWhole bool
+}
+
+func (p place) String() string {
+	if p.path == "" {
+		return p.owner
+	}
+	return "`" + p.path + "` of " + p.owner
+}
+
+func (p place) below(want *schema.Type, path string) place {
+	p.want, p.path = want, path
+	return p
+}
+
+func (p place) faultf(severity Severity, suggestion, format string, args ...any) Findings {
+	return Findings{{Severity: severity, Pos: p.pos, Message: fmt.Sprintf(format, args...), Suggestion: suggestion}}
+}
+
+func (m member) where(fallback source.Pos) source.Pos { return cmp.Or(m.at, fallback) }
+
+// judge gathers the faults of the members of t. Unless every member has an
+// error, one that may never occur counts for less.
+func judge(t typ, faultsOf func(member) Findings) Findings {
+	faults := make([]Findings, len(t.members))
+	hopeless := true
+	for i, m := range t.members {
+		faults[i] = faultsOf(m)
+		hopeless = hopeless && faults[i].Count(Error) > 0
+	}
+	var all Findings
+	for i, m := range t.members {
+		switch {
+		case hopeless || t.doubtOf(m) == sure:
+			all = append(all, faults[i]...)
+		case m.doubt == guarded:
+			all = append(all, softened(faults[i])...)
+		}
+	}
+	return all
+}
+
+func softened(faults Findings) Findings {
+	for i := range faults {
+		faults[i].Severity = Warning
+	}
+	return faults
+}
+
+// fit returns what the server would hold against a value of type t at p.
+func (c *checker) fit(t typ, p place) Findings {
+	if p.want == nil || p.want.Shape == schema.Any {
+		return nil
+	}
+	return judge(t, func(m member) Findings {
+		if m.kind == kindDyn || m.schema == p.want || !c.spend() {
+			return nil
+		}
+		at := p
+		at.pos = m.where(p.pos)
+		switch shape := p.want.Shape; {
+		case m.kind == kindList && shape == schema.List:
+			return c.fit(m.elements(), at.below(p.want.Element, p.path+"[]"))
+		case m.kind == kindMap && (shape == schema.Object || shape == schema.Map):
+			return c.fitMap(m.form, at)
+		case !accepts(shape, m.kind):
+			return at.faultf(Error, shapeAdvice(p.want, m), "%s takes %s, not %s", p, describe(p.want), m.kind)
+		}
+		return fitScalar(m.form, at)
+	})
+}
+
+func (c *checker) fitMap(f *form, p place) Findings {
+	var faults Findings
+	for _, entry := range f.allFields() {
+		found := c.fitField(entry, p)
+		if entry.mayLack {
+			found = softened(found)
+		}
+		faults = append(faults, found...)
+	}
+	if p.want.Shape == schema.Map {
+		faults = append(faults, c.fit(f.elements(), p.below(p.want.Element, p.path+"[...]"))...)
+	}
+	// A misspelt key is one mistake, not two.
+	if p.isWhole && len(faults) == 0 {
+		return missingFields(f, p)
+	}
+	return faults
+}
+
+func (c *checker) fitField(entry field, p place) Findings {
+	if entry.typ.isEmpty() {
+		return nil
+	}
+	p.pos = cmp.Or(entry.pos, p.pos)
+	if want := p.want.Field(entry.name); want != nil {
+		return c.fit(entry.typ, p.below(want, join(p.path, entry.name)))
+	}
+	if entry.pos == (source.Pos{}) {
+		return p.faultf(Error, fmt.Sprintf("build the value from the fields that fit, leaving out `%s`", entry.name), "%s has no field `%s`, which this value may hold", p, entry.name)
+	}
+	return p.faultf(Error, fieldAdvice(entry.name, p.want.FieldNames(), p.want), "%s has no field `%s`", p, entry.name)
+}
+
+// missingFields only warns: another writer may supply the rest of an object.
+func missingFields(f *form, p place) Findings {
+	if f.pos == (source.Pos{}) || f.settable || !f.element.isEmpty() || !requiresReliably(p.want) {
+		return nil
+	}
+	var missing []string
+	for _, name := range p.want.Required {
+		if _, ok := f.field(name); !ok && p.want.Fields[name] != nil && p.want.Fields[name].Default == nil && !isFilledIn(p.path, name) {
+			missing = append(missing, "`"+name+"`")
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	p.pos = f.pos
+	names := strings.Join(missing, " and ")
+	return p.faultf(Warning, "add "+names+": the server refuses an object without", "%s needs %s", p, names)
+}
+
+func isFilledIn(path, name string) bool {
+	return path == "" && slices.Contains([]string{"apiVersion", "kind", "metadata", "status"}, name)
+}
+
+// requiresReliably leaves out the built-in types that declare as required what
+// the server defaults or does without.
+func requiresReliably(s *schema.Type) bool {
+	switch s.Name {
+	case "", "Container", "ContainerPort", "CronJobSpec", "DaemonSetSpec", "DeploymentSpec", "EnvVar", "HTTPIngressPath",
+		"JobSpec", "PodSpec", "ServicePort", "Subject", "Volume", "VolumeMount":
+		return true
+	}
+	return false
+}

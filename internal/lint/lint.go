@@ -1,0 +1,85 @@
+// Package lint finds the mistakes in a compiled rule that only schemas reveal:
+// fields that do not exist, results of the wrong type, kinds that are not served.
+// It uses no client, network or clock.
+//
+// What it cannot know is dynamic, and never an error: a correct rule gets none.
+package lint
+
+import (
+	"github.com/google/cel-go/common/decls"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+// maxWork bounds the comparisons for one rule. Steps that each use the one before
+// twice make types of exponential size.
+const maxWork = 200_000
+
+// checker holds what is learnt on the way through one rule.
+type checker struct {
+	rule      *rule.Rule
+	catalog   *schema.Catalog
+	functions map[string]*decls.FunctionDecl
+	parent    known
+	findings  Findings
+
+	// inWhen is set while a step's `when` is checked.
+	inWhen bool
+	// tested holds the paths whose presence the rule has asked about.
+	tested map[string]bool
+	// claimed holds the step that always makes a child, by the child's identity as written.
+	claimed map[string]string
+	work    int
+}
+
+// Check returns the findings for one rule, in the order of its file.
+func Check(r *rule.Rule, catalog *schema.Catalog) Findings {
+	c := &checker{rule: r, catalog: catalog, functions: expr.Base().Functions(), tested: map[string]bool{}, claimed: map[string]string{}}
+	c.parent = c.watched()
+	base := scope{rule.VarParams: c.params(), rule.VarSelf: c.parent.value(), rule.VarNow: plain(kindTimestamp)}
+	c.wantTest(r.Watch.When, base)
+	c.status(c.steps(base).with(rule.VarOutcome, outcome()))
+	c.admission(base)
+	c.conversions(base)
+	c.unusedSteps()
+	c.unusedParams()
+	if c.work > maxWork {
+		c.report(Finding{Severity: Note, Pos: r.Node.Pos, Message: "the rule's values are too intricate to be checked in full"})
+	}
+	return c.findings.sorted()
+}
+
+// CheckAll returns the findings for several rules, one rule after another.
+func CheckAll(rules []*rule.Rule, catalog *schema.Catalog) Findings {
+	var all Findings
+	for _, r := range rules {
+		all = append(all, Check(r, catalog)...)
+	}
+	return all
+}
+
+func (c *checker) spec() *source.Node { return c.rule.Node.Get("spec") }
+
+func (c *checker) report(findings ...Finding) {
+	for _, f := range findings {
+		f.Rule = c.rule.Name
+		c.findings = append(c.findings, f)
+	}
+}
+
+// spend counts one comparison, and reports whether it may be made.
+func (c *checker) spend() bool {
+	c.work++
+	return c.work <= maxWork
+}
+
+func (c *checker) params() typ {
+	record := form{kind: kindMap}
+	for _, entry := range c.spec().Get("params").Entries() {
+		record.fields = append(record.fields, field{name: entry.Key, pos: entry.Pos, typ: fromParam(entry.Value)})
+	}
+	return of(record)
+}
