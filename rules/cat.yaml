@@ -51,6 +51,7 @@ spec:
     - id: nextPod
       when: ${phase == 'Running' && current.over && now >= nextLifeAt}
       createOnly: true
+      accumulate: true # the Pods of past lives stay, with their logs
       apply:
         apiVersion: v1
         kind: Pod
@@ -84,17 +85,6 @@ spec:
     # Has no value if the Pod could not be made, so the status then stays as it is.
     - id: born
       value: ${has(nextPod.metadata)}
-
-    # A waiting step leaves what it names alone. So the Pods of recorded lives
-    # stay, with their logs, but one that is deleted does not come back.
-    - id: recordedPods
-      forEach: ${lists.range(life)}
-      waitFor: false
-      apply:
-        apiVersion: v1
-        kind: Pod
-        metadata:
-          name: ${prefix}-${item + 1}
 
   wakeAt: ${nextLifeAt}
   status:

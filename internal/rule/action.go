@@ -38,6 +38,8 @@ type Needs struct {
 	ChildFields *object.Projection
 	// Keeps is set when its children are never deleted.
 	Keeps bool
+	// Accumulates is set when its children stay until the parent goes.
+	Accumulates bool
 	// Adopts is set when it may take over an object from another parent.
 	Adopts bool
 	// Lookups are the kinds that it reads.

@@ -35,6 +35,18 @@ type Step struct {
 	Secret bool
 }
 
+// FinalMark starts the Mark of a finalizer step.
+const FinalMark = "finalizer."
+
+// Mark returns how children and records name the step. It tells the children
+// of a finalizer step from orphans, even after the step has left the rule.
+func (s *Step) Mark() string {
+	if s.Final {
+		return FinalMark + s.ID
+	}
+	return s.ID
+}
+
 // compileSteps compiles a list of steps, each seeing those before it, and
 // returns the environment that sees them all.
 func (c *compiler) compileSteps(list *source.Node, env *expr.Env, final bool) ([]*Step, *expr.Env) {

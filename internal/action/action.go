@@ -1,0 +1,164 @@
+// Package action is the contract between the engine and the actions of steps.
+// An action reaches the outside only through a World, so that it behaves the
+// same against a cluster, in a dry run and with no cluster at all.
+package action
+
+import (
+	"encoding/json"
+	"time"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// Action is a compiled action. One value serves every parent at once, so Run
+// keeps nothing in it.
+type Action interface {
+	rule.Action
+	// Run carries the action out for one step or loop item. It must not block on
+	// anything but the World. An error leaves the step without a value: a *Wait
+	// makes it wait, an expression's error or a terminal *Failure fails it, and
+	// any other is transient.
+	Run(*Run) (Result, error)
+}
+
+// Namer is an Action that makes a child.
+type Namer interface {
+	// Name says which child Run would make, and changes nothing.
+	Name(*Run) (object.Kind, object.Key, error)
+}
+
+// Recaller is an Action whose value outlives the step, for finalizer steps to read.
+type Recaller interface {
+	// Recall returns the value held in a memory, or nil.
+	Recall(memory json.RawMessage) any
+}
+
+// Type is an action as the registry holds it.
+type Type struct {
+	rule.Syntax
+	// Forget winds up the memory of a step that is skipped or gone, and is called
+	// until it returns nil. Its Run has no Step and no Vars. Without Forget, the
+	// memory is just dropped.
+	Forget func(*Run) error
+}
+
+// Registry is the set of actions that rules may use.
+type Registry []Type
+
+// Syntax returns what the rule parser needs.
+func (r Registry) Syntax() []rule.Syntax {
+	syntax := make([]rule.Syntax, len(r))
+	for i, t := range r {
+		syntax[i] = t.Syntax
+	}
+	return syntax
+}
+
+// Find returns the action with that key.
+func (r Registry) Find(key string) (Type, bool) {
+	for _, t := range r {
+		if t.Key.Name == key {
+			return t, true
+		}
+	}
+	return Type{}, false
+}
+
+// Result is what an action gives its step.
+type Result struct {
+	Value  expr.Value
+	Found  bool
+	Health object.Health
+	// Manifest is the child as the rule describes it, if it was rendered.
+	Manifest object.Object
+}
+
+// Ready returns the result of an action that is ready once it has a value.
+func Ready(value expr.Value) Result {
+	return Result{Value: value, Found: true, Health: object.Health{Ready: true}}
+}
+
+// Parent is the object that a pass is about.
+type Parent struct {
+	Kind   object.Kind
+	Object object.Object
+	ID     object.ID
+	Owner  object.Owner
+	// Depth counts the parents above this one.
+	Depth int
+}
+
+// Run is one step, or one item of a loop, in one pass.
+type Run struct {
+	Pass
+	World  World
+	Rule   *rule.Rule
+	Parent *Parent
+	Now    time.Time
+	// Redactor must be shown every Secret that the action handles.
+	Redactor *object.Redactor
+
+	Step *rule.Step
+	// Item is the loop item's key, or "".
+	Item string
+	Vars expr.Vars
+}
+
+// Pass is what the engine does for one Run.
+type Pass interface {
+	// Claim reserves a child's name. It fails if an earlier step has it, and
+	// waits if the child's namespace is one that an earlier step has yet to make.
+	Claim(object.ID) error
+	// Hold puts the rule's finalizer on the parent. Call it before making
+	// anything that only kindred can clean up.
+	Hold() error
+	// History returns what is known of a child from earlier passes, to read and change.
+	History(object.ID) *History
+
+	// Memory returns what this step or item remembered last, or nil.
+	Memory() (json.RawMessage, error)
+	// Remember replaces the memory. If owes is set, the parent is held until
+	// Forget has succeeded. It is stored before any Call of this pass starts.
+	Remember(memory json.RawMessage, owes bool)
+	// Siblings returns this action's other memories for the parent that are still in use.
+	Siblings() []json.RawMessage
+	// Call does slow work off the workers. Until it has succeeded, the error
+	// says how it stands, and should be returned as it is.
+	Call(Call) (Reply, error)
+
+	// WakeAt asks for another pass at that time.
+	WakeAt(time.Time)
+	// Warn reports something that fails no step. The reason is one word in CamelCase.
+	Warn(reason, message string)
+	// Trouble reports an error in work that the step's value does not depend on,
+	// and has the pass tried again.
+	Trouble(error)
+	// Repaired counts a child that was put back as the rule wants it.
+	Repaired(object.ID)
+}
+
+// History is what one process has learnt about a child. It is lost on restart,
+// so it may save requests but never decide the end state.
+type History struct {
+	// Lost is the child as last seen, if it has since left the watch.
+	Lost *object.Observed
+	// Foreign is set when the name was last found taken.
+	Foreign bool
+	// SettledHash and SettledFields describe a child that applying again does
+	// not change, although its managed fields leave that open.
+	SettledHash   string
+	SettledFields object.FieldSet
+	// Repairs counts the repairs in quick succession, the last at RepairedAt.
+	Repairs    int
+	RepairedAt time.Time
+}
+
+// Calm is how long a child must be left alone for its repairs to be forgotten.
+const Calm = time.Minute
+
+// IsBlank reports whether there is nothing worth keeping in h.
+func (h *History) IsBlank(now time.Time) bool {
+	return h.Lost == nil && !h.Foreign && h.SettledHash == "" && (h.Repairs == 0 || now.Sub(h.RepairedAt) > Calm)
+}

@@ -1,0 +1,116 @@
+package apply
+
+import (
+	"slices"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/object"
+)
+
+// maxDepth ends a chain of rules whose children are parents again.
+const maxDepth = 10
+
+// child is the work on one object in one pass.
+type child struct {
+	*apply
+	target
+	run     *action.Run
+	history *action.History
+	marks   object.Marks
+	// referenced is set when the child carries an owner reference to the parent.
+	referenced bool
+	// content is nil until it is needed.
+	content object.Object
+}
+
+func (a *apply) newChild(r *action.Run, t target) *child {
+	c := &child{apply: a, target: t, run: r, history: r.History(t.id)}
+	c.referenced = !a.keep && !r.Step.Final && object.CanReference(r.Parent.ID.Key, t.id.Key)
+	c.marks = object.Marks{Owner: r.Parent.Owner, Parent: r.Parent.ID.Encode(), Step: r.Step.Mark(), Item: r.Item, Depth: r.Parent.Depth + 1}
+	if a.keep {
+		c.marks.Keep = object.KeepHeld
+	}
+	return c
+}
+
+// prepare renders the content and its hash, once.
+func (c *child) prepare() error {
+	if c.content != nil {
+		return nil
+	}
+	content, err := c.apply.content(c.run, c.target)
+	if err != nil {
+		return err
+	}
+	// Children store this hash: what goes into it may never change.
+	c.content = content
+	c.marks.Hash = object.Digest([]any{c.enforced(), c.marks.Step, c.keep, c.referenced, int64(c.marks.Depth)})
+	return nil
+}
+
+// enforced returns the content that is kept as the rule says.
+func (c *child) enforced() object.Object {
+	content := c.content
+	for _, path := range c.ignore {
+		content = path.With(content, nil)
+	}
+	return content
+}
+
+// stamped returns content with the marks and the owner reference.
+func (c *child) stamped(content object.Object) object.Object {
+	o := detach(content)
+	c.marks.Stamp(o)
+	metadata := o.Map("metadata")
+	if metadata["ownerReferences"] = c.references(o); metadata["ownerReferences"] == nil {
+		delete(metadata, "ownerReferences")
+	}
+	return o
+}
+
+// references returns o's owner references with the parent's put right, or nil if there are none.
+func (c *child) references(o object.Object) any {
+	parent := c.run.Parent
+	given, _ := o.Get("metadata", "ownerReferences").([]any)
+	references := slices.DeleteFunc(slices.Clone(given), func(reference any) bool {
+		fields, _ := reference.(map[string]any)
+		return fields["uid"] == string(parent.Owner.ParentUID)
+	})
+	if c.referenced {
+		references = append(references, object.ControllerReference(parent.Object))
+	}
+	if len(references) == 0 {
+		return nil
+	}
+	return references
+}
+
+// isMarked reports whether live says what it should about where it belongs.
+func (c *child) isMarked(live *object.Observed) bool {
+	found := live.Claim.Marks
+	return live.Claim.Intact && found.Parent == c.marks.Parent && found.Step == c.marks.Step && found.Keep == c.marks.Keep &&
+		c.isReferenced(live) == c.referenced
+}
+
+func (c *child) isReferenced(live *object.Observed) bool {
+	return live.Claim.Controller.UID == c.marks.ParentUID
+}
+
+// isCurrent reports whether applying would change nothing.
+func (c *child) isCurrent(live *object.Observed) bool {
+	if live.Claim.Marks.Hash != c.marks.Hash || !c.isMarked(live) {
+		return false
+	}
+	if c.history.SettledHash == c.marks.Hash && c.history.SettledFields == live.Fields() {
+		return true
+	}
+	return live.Fields().Covers(c.stamped(c.enforced()))
+}
+
+// settle notes the server's answer where the managed fields alone would call for another write.
+func (c *child) settle(live *object.Observed) {
+	c.history.SettledHash, c.history.SettledFields = "", ""
+	if !c.createOnly && !c.isCurrent(live) {
+		c.history.SettledHash, c.history.SettledFields = c.marks.Hash, live.Fields()
+	}
+}

@@ -1,0 +1,167 @@
+package apply
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// target is the object that a run is about.
+type target struct {
+	kind object.Kind
+	id   object.ID
+	// rendered is the whole manifest, if it took that to learn the name.
+	rendered object.Object
+}
+
+// Name implements action.Namer.
+func (a *apply) Name(r *action.Run) (object.Kind, object.Key, error) {
+	t, err := a.locate(r)
+	return t.kind, t.id.Key, err
+}
+
+func (a *apply) locate(r *action.Run) (target, error) {
+	gvk, key, rendered, err := a.identify(r)
+	if err != nil {
+		return target{}, err
+	}
+	if rendered != nil && a.isRandom {
+		if _, again, _, _ := a.identify(r); again != key {
+			return target{}, action.Mistakef(a.manifest.Pos(), "%s", randomName)
+		}
+	}
+	if !slices.ContainsFunc(a.kinds, func(u rule.Use) bool { return u.GroupVersionKind == gvk }) {
+		return target{}, action.Mistakef(a.manifest.Pos(), "the manifest has apiVersion %q and kind %q, which the step's `kinds` does not list", gvk.GroupVersion(), gvk.Kind)
+	}
+	t := target{rendered: rendered}
+	if t.kind, err = r.World.Kind(gvk); err != nil {
+		return target{}, err
+	}
+	if key.Name == "" {
+		key.Name = r.Parent.ID.Name
+	}
+	if key, err = r.Locate(t.kind, key, a.manifest.Pos()); err != nil {
+		return target{}, err
+	}
+	if t.id = (object.ID{GroupKind: gvk.GroupKind(), Key: key}); t.id == r.Parent.ID {
+		return target{}, action.Mistakef(a.manifest.Pos(), "the manifest names the parent itself, %s; give the child another name", t.id)
+	}
+	return t, nil
+}
+
+// identify renders as little of the manifest as tells which object it is.
+func (a *apply) identify(r *action.Run) (gvk schema.GroupVersionKind, key object.Key, rendered object.Object, err error) {
+	templates := [...]*expr.Template{a.manifest.Field("apiVersion"), a.manifest.Field("kind"), a.name, a.namespace}
+	if !a.namedApart {
+		if rendered, err = a.render(r); err != nil {
+			return gvk, key, nil, err
+		}
+	}
+	var texts [len(templates)]string
+	for i, path := range [...][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+		what := path[len(path)-1]
+		if value := rendered.Get(path...); templates[i] != nil || value == nil {
+			texts[i], err = r.Required(templates[i], what)
+		} else if texts[i], _ = value.(string); texts[i] == "" {
+			err = action.Mistakef(a.manifest.Pos(), "the %s is empty, or not a string", what)
+		}
+		if err != nil {
+			return gvk, key, nil, err
+		}
+	}
+	return schema.FromAPIVersionAndKind(texts[0], texts[1]), object.Key{Name: texts[2], Namespace: texts[3]}, rendered, nil
+}
+
+func (a *apply) render(r *action.Run) (object.Object, error) {
+	value, err := a.manifest.JSON(r.Vars)
+	if err != nil {
+		return nil, err
+	}
+	rendered, ok := value.(map[string]any)
+	if _, isMap := rendered["metadata"].(map[string]any); !ok || (!isMap && rendered["metadata"] != nil) {
+		return nil, action.Mistakef(a.manifest.Pos(), "a manifest, and its metadata, must be a map")
+	}
+	r.Redactor.Learn(rendered)
+	return rendered, nil
+}
+
+// content returns the child as the rule describes it, without what is not the rule's to say.
+func (a *apply) content(r *action.Run, t target) (object.Object, error) {
+	rendered := t.rendered
+	if rendered == nil {
+		var err error
+		if rendered, err = a.render(r); err != nil {
+			return nil, err
+		}
+	}
+	content := detach(rendered)
+	metadata := content.Map("metadata")
+	if isCopy := metadata["uid"] != nil; isCopy {
+		delete(metadata, "ownerReferences")
+		delete(metadata, "finalizers")
+		delete(metadata, "generateName")
+		delete(metadata.Map("annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+	}
+	if metadata["generateName"] != nil {
+		return nil, action.Mistakef(a.manifest.Pos(), "%s", noGenerateName)
+	}
+	for _, key := range [...]string{"labels", "annotations"} {
+		if metadata[key] != nil && metadata.Map(key) == nil {
+			return nil, action.Mistakef(a.manifest.Pos(), "metadata.%s must be a map", key)
+		}
+	}
+	for _, key := range [...]string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields", "selfLink", "namespace",
+	} {
+		delete(metadata, key)
+	}
+	delete(content, "status")
+	object.Unmark(content)
+	if metadata["name"] = t.id.Name; t.id.Namespace != "" {
+		metadata["namespace"] = t.id.Namespace
+	}
+	if object.IsSecret(t.id.GroupKind) && content["stringData"] != nil {
+		return content, a.encodeStringData(content)
+	}
+	return content, nil
+}
+
+// encodeStringData does what the server would, which tracks no owner for stringData.
+func (a *apply) encodeStringData(secret object.Object) error {
+	plain, data := secret.Map("stringData"), map[string]any{}
+	if plain == nil {
+		return action.Mistakef(a.manifest.Pos(), "stringData must be a map")
+	}
+	maps.Copy(data, secret.Map("data"))
+	for _, key := range slices.Sorted(maps.Keys(plain)) {
+		text, ok := plain[key].(string)
+		if !ok {
+			return action.Mistakef(a.manifest.Pos(), "stringData.%s must be a string; use string() or quotes", key)
+		}
+		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	delete(secret, "stringData")
+	secret["data"] = data
+	return nil
+}
+
+// detach returns o with a top level, metadata, labels and annotations of its own, to be changed.
+func detach(o object.Object) object.Object {
+	own, metadata := maps.Clone(o), make(map[string]any, 8)
+	for key, value := range o.Map("metadata") {
+		if entries, ok := value.(map[string]any); ok {
+			value = maps.Clone(entries)
+		}
+		metadata[key] = value
+	}
+	own["metadata"] = metadata
+	return own
+}

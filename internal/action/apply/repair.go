@@ -1,0 +1,43 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/object"
+)
+
+const (
+	// freeRepairs is how many repairs in quick succession are not yet a fight.
+	freeRepairs = 5
+	// quick is the most time between two of the repairs that start a fight.
+	quick = 2 * time.Second
+)
+
+// repair runs write, which undoes what someone else did to the child. When they
+// keep doing it, repairs slow down. A change of the rule's own does not come here.
+func (c *child) repair(what string, write func() (*object.Observed, error)) (*object.Observed, error) {
+	h, now := c.history, c.run.Now
+	if since := now.Sub(h.RepairedAt); since > action.Calm || (h.Repairs < freeRepairs && since > quick) {
+		h.Repairs = 0
+	}
+	if h.Repairs >= freeRepairs {
+		message := fmt.Sprintf("%s keeps being %s, so repairs are slowing down", c.id, what)
+		c.run.Warn("RepairFight", message+"; stop the other writer, or list its field under `ignore`")
+		delay := min(time.Second<<min(h.Repairs-freeRepairs, 8), action.MaxBackOff)
+		if due := h.RepairedAt.Add(delay); now.Before(due) {
+			c.run.WakeAt(due)
+			return nil, &action.Wait{Message: message, Working: true}
+		}
+	}
+	live, err := write()
+	if err == nil {
+		h.Repairs, h.RepairedAt = h.Repairs+1, now
+		c.run.Repaired(c.id)
+	}
+	return live, err
+}
+
+func editorOf(live *object.Observed) string { return cmp.Or(live.Claim.Editor, "another writer") }

@@ -1,0 +1,129 @@
+// Package apply is the action that keeps a child as a manifest describes it. It
+// never changes an object that is not the parent's child, unless told to adopt.
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// Type returns the action for the registry.
+func Type() action.Type {
+	flag := func(name, doc string) rule.Key { return rule.Key{Name: name, Doc: doc, Shape: rule.Of(rule.Bool)} }
+	return action.Type{Syntax: rule.Syntax{
+		Key: rule.Key{Name: "apply", Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "A manifest. The step's value is the live object."},
+		Options: []rule.Key{
+			{Name: "kinds", Doc: "What may come out, when apiVersion and kind are not written out.", Shape: rule.ListOf(rule.RecordOf(
+				rule.Key{Name: "apiVersion", Required: true, Shape: rule.Of(rule.Word), Doc: "The group and version."},
+				rule.Key{Name: "kind", Required: true, Shape: rule.Of(rule.Word), Doc: "The kind."},
+			))},
+			flag("adopt", "Takes over an object of that name, unless another parent or controller owns it."),
+			flag("recreate", "Deletes the child and creates it anew when an immutable field changes."),
+			flag("keep", "Never deletes the child, not even with its parent."),
+			flag("createOnly", "Never updates the child once it exists."),
+			flag("accumulate", "Children that the step made earlier stay, untouched, until the parent goes."),
+			{Name: "ignore", Shape: rule.ListOf(rule.Of(rule.Word)), Doc: "Paths that are set at creation, then left to others."},
+		},
+		Parse: parse,
+	}}
+}
+
+type apply struct {
+	manifest *expr.Template
+	// name and namespace are the manifest's, where they are templates of their own.
+	name, namespace *expr.Template
+	// namedApart is set when the child's identity can be rendered without the rest.
+	namedApart bool
+	isRandom   bool
+	kinds      []rule.Use
+	ignore     []object.Path
+
+	adopt, recreate, keep, createOnly, accumulate bool
+}
+
+func parse(scope *rule.Scope, step *source.Node) rule.Action {
+	a := &apply{
+		adopt: step.Get("adopt").True(), recreate: step.Get("recreate").True(), keep: step.Get("keep").True(),
+		createOnly: step.Get("createOnly").True(), accumulate: step.Get("accumulate").True(),
+		ignore: scope.Paths(step.Get("ignore")),
+	}
+	if a.createOnly {
+		scope = scope.WithRandom()
+	}
+	n := step.Get("apply")
+	a.manifest = scope.Template(n)
+	metadata := a.manifest.Field("metadata")
+	a.name, a.namespace = metadata.Field("name"), metadata.Field("namespace")
+	_, literalTop := a.manifest.Keys()
+	_, literalMetadata := metadata.Keys()
+	a.namedApart = literalTop && (metadata == nil || literalMetadata)
+	a.isRandom = a.manifest.Calls("randomString")
+
+	a.parseKinds(scope, step)
+	for _, t := range []*expr.Template{a.name, a.namespace} {
+		if t.Calls("randomString") {
+			scope.Problemf(t.Pos(), "%s", randomName)
+		}
+	}
+	if generate := n.Get("metadata").Get("generateName"); generate != nil {
+		scope.Problemf(generate.Pos, "%s", noGenerateName)
+	}
+	for _, item := range step.Get("ignore").Elements() {
+		if path, err := object.ParsePath(item.Text()); err == nil && isIdentity(path) {
+			scope.Problemf(item.Pos, "`%s` says which object this is, and cannot be ignored", path)
+		}
+	}
+	return a
+}
+
+const (
+	randomName     = "randomString cannot be part of a name or namespace: the child would never be found again"
+	noGenerateName = "generateName is refused, as the child could never be found again; make a name with hash()"
+)
+
+func isIdentity(path object.Path) bool {
+	return slices.Contains([]string{"apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace", "metadata.ownerReferences"}, path.String())
+}
+
+func (a *apply) parseKinds(scope *rule.Scope, step *source.Node) {
+	n := step.Get("apply")
+	isLiteral := func(key string) bool { return n.Get(key).Text() != "" && !strings.Contains(n.Get(key).Text(), "${") }
+	for _, item := range step.Get("kinds").Elements() {
+		a.kinds = append(a.kinds, scope.Use(item, a.verbs()...))
+	}
+	switch {
+	case isLiteral("apiVersion") && isLiteral("kind"):
+		use := scope.Use(n, a.verbs()...)
+		if len(a.kinds) > 0 && !slices.ContainsFunc(a.kinds, func(u rule.Use) bool { return u.GroupVersionKind == use.GroupVersionKind }) {
+			scope.Problemf(use.Pos, "%s is not among the step's `kinds`", use.Kind)
+		}
+		a.kinds = []rule.Use{use}
+	case len(a.kinds) == 0:
+		scope.Problemf(n.Pos, "the manifest needs `apiVersion` and `kind` written out, or the step must list what may come out under `kinds`")
+	}
+	for i := range a.kinds {
+		a.kinds[i].Name, a.kinds[i].Namespace = scope.FixedText(a.name), scope.FixedText(a.namespace)
+	}
+}
+
+func (a *apply) verbs() []string {
+	verbs := []string{"get", "list", "watch", "create", "patch"}
+	if !a.keep || a.recreate {
+		verbs = append(verbs, "delete")
+	}
+	return verbs
+}
+
+func (a *apply) Needs() rule.Needs {
+	fields := &object.Projection{}
+	for _, path := range a.ignore {
+		fields.Merge(path.Projection())
+	}
+	return rule.Needs{Children: a.kinds, Manifest: a.manifest, ChildFields: fields, Keeps: a.keep, Adopts: a.adopt, Accumulates: a.accumulate}
+}

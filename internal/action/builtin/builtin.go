@@ -1,0 +1,26 @@
+// Package builtin is the registry of the actions that ship with kindred.
+package builtin
+
+import (
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/action/apply"
+	"yamtam.io/kindred/internal/action/event"
+	"yamtam.io/kindred/internal/action/exec"
+	"yamtam.io/kindred/internal/action/http"
+	"yamtam.io/kindred/internal/action/lookup"
+	"yamtam.io/kindred/internal/action/value"
+)
+
+// Actions returns a new registry. Rules loaded with one registry share its
+// connections and rate limits, also across reloads.
+func Actions() action.Registry {
+	return action.Registry{
+		value.Type(),
+		apply.Type(),
+		lookup.Get(),
+		lookup.List(),
+		http.Type(),
+		event.Type(),
+		exec.Type(),
+	}
+}

@@ -1,0 +1,87 @@
+// Package event is the action that records a Kubernetes Event on the parent
+// whenever its rendering changes.
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// Type returns the action for the registry.
+func Type() action.Type {
+	return action.Type{Syntax: rule.Syntax{
+		Key: rule.Key{Name: "event", Doc: "Records an Event on the parent whenever the rendering changes.", Shape: rule.RecordOf(
+			rule.Key{Name: "type", Shape: rule.Of(rule.Text), Doc: "Normal, the default, or Warning."},
+			rule.Key{Name: "reason", Required: true, Shape: rule.Of(rule.Text), Doc: "One word in CamelCase."},
+			rule.Key{Name: "message", Required: true, Shape: rule.Of(rule.Text), Doc: "A sentence for people."},
+		)},
+		Parse: parse,
+	}}
+}
+
+type event struct{ eventType, reason, message *expr.Template }
+
+const badType = "an Event's type is Normal or Warning, not %q"
+
+func isType(text string) bool { return text == "" || text == action.Normal || text == action.Warning }
+
+func parse(scope *rule.Scope, step *source.Node) rule.Action {
+	n := step.Get("event")
+	e := event{scope.Text(n.Get("type")), scope.Text(n.Get("reason")), scope.Text(n.Get("message"))}
+	if text := scope.FixedText(e.eventType); !isType(text) {
+		scope.Problemf(e.eventType.Pos(), badType, text)
+	}
+	return e
+}
+
+func (event) Needs() rule.Needs { return rule.Needs{Remembers: true} }
+
+// memory is a stored format.
+type memory struct {
+	Digest string `json:"digest"`
+}
+
+func (e event) Run(r *action.Run) (action.Result, error) {
+	rendered, err := e.render(r)
+	if err != nil {
+		return action.Result{}, err
+	}
+	last, err := r.Memory()
+	if err != nil {
+		return action.Result{}, err
+	}
+	// A struct of one string always encodes.
+	next, _ := json.Marshal(memory{Digest: object.Digest([]any{rendered.Type, rendered.Reason, rendered.Message})})
+	if !bytes.Equal(last, next) {
+		rendered.Reason, rendered.Message = r.Redactor.Scrub(rendered.Reason), r.Redactor.Scrub(rendered.Message)
+		if err := r.World.Event(rendered); err != nil {
+			return action.Result{}, err
+		}
+		r.Remember(next, false)
+	}
+	return action.Ready(expr.Data(object.Object{}, r.Step.ID)), nil
+}
+
+func (e event) render(r *action.Run) (action.Event, error) {
+	rendered := action.Event{Type: action.Normal}
+	switch text, _, err := e.eventType.Text(r.Vars); {
+	case err != nil:
+		return rendered, err
+	case !isType(text):
+		return rendered, action.Mistakef(e.eventType.Pos(), badType, text)
+	case text != "":
+		rendered.Type = text
+	}
+	var err error
+	if rendered.Reason, err = r.Required(e.reason, "reason"); err != nil {
+		return rendered, err
+	}
+	rendered.Message, _, err = e.message.Text(r.Vars)
+	return rendered, err
+}

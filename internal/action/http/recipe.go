@@ -1,0 +1,79 @@
+package http
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// recipe makes the undo of a request from its response, when the undo reads the
+// result. It holds all it needs, as the step may have left the rule by then.
+// It is a stored format.
+type recipe struct {
+	Result json.RawMessage `json:"result"`
+	Undo   json.RawMessage `json:"undo"`
+	// Vars holds what the two templates read of the pass.
+	Vars map[string]json.RawMessage `json:"vars,omitempty"`
+}
+
+func (s *step) newRecipe(vars expr.Vars) *recipe {
+	reads := map[string]*object.Projection{}
+	for _, t := range append(s.undo.templates(), s.result) {
+		for name, read := range t.Reads() {
+			reads[name] = read.Merge(reads[name])
+		}
+	}
+	delete(reads, varResponse)
+	delete(reads, varResult)
+	// What was parsed or rendered as JSON always encodes.
+	result, _ := json.Marshal(s.result.Node().JSON())
+	undo, _ := json.Marshal(s.undo.node.JSON())
+	made := &recipe{Result: result, Undo: undo, Vars: map[string]json.RawMessage{}}
+	for name, read := range reads {
+		// A variable with no value may stand in a branch that is never taken.
+		var content any
+		if value, err := vars.Resolve(name); err == nil && name != rule.VarNow {
+			content, _ = expr.JSON(value)
+		}
+		made.Vars[name], _ = json.Marshal(read.Apply(content))
+	}
+	return made
+}
+
+// cook returns the undo of q, given its reply.
+func (c *recipe) cook(q *request, reply object.Object, now time.Time) (*request, error) {
+	vars := expr.Bindings{}
+	for name, data := range c.Vars {
+		vars[name] = expr.Data(decode(data), name)
+	}
+	vars[rule.VarNow] = expr.Time(now)
+	env := expr.NewEnv().With(slices.Collect(maps.Keys(vars))...).With(varResponse, varResult)
+	var problems source.Problems
+	compile := func(n *source.Node) *expr.Template {
+		if n == nil {
+			return nil
+		}
+		return env.Template(n, &problems)
+	}
+	pos := source.Pos{File: "the recorded step"}
+	result, undo := compile(source.NodeOf(decode(c.Result), pos)), newForm(source.NodeOf(decode(c.Undo), pos), compile, compile)
+	if len(problems) > 0 {
+		return nil, errors.New("the recorded step no longer compiles")
+	}
+	data, err := resultOf(result, vars, reply)
+	if err != nil {
+		return nil, err
+	}
+	return undo.render(withResult(vars, data), q.Endpoint, q.Secret)
+}
+
+func withResult(vars expr.Vars, result json.RawMessage) expr.Vars {
+	return expr.Bind(vars, varResult, expr.Data(valueOf(result), varResult))
+}

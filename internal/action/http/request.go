@@ -1,0 +1,217 @@
+package http
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// request is a rendered request. It is a stored format.
+type request struct {
+	Endpoint rule.Endpoint `json:"endpoint"`
+	Method   string        `json:"method"`
+	// Path and Query are escaped.
+	Path    string            `json:"path,omitempty"`
+	Query   string            `json:"query,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Body    json.RawMessage   `json:"body,omitempty"`
+	Accept  []int             `json:"accept,omitempty"`
+	// Secret is set when any part may hold a Secret's values.
+	Secret bool `json:"secret,omitempty"`
+}
+
+// digest identifies what goes over the wire. Records store it: it may never change.
+func (q *request) digest() string {
+	headers := map[string]any{}
+	for name, value := range q.Headers {
+		headers[name] = value
+	}
+	return object.Digest([]any{q.Endpoint.URL, q.Method, q.Path, q.Query, headers, string(q.Body)})
+}
+
+func same(a, b *request) bool { return a != nil && b != nil && a.digest() == b.digest() }
+
+func (q *request) title() string {
+	if q.Secret || q.Path == "" {
+		return q.Method + " to " + q.Endpoint.Name
+	}
+	return q.Method + " " + q.Path + " to " + q.Endpoint.Name
+}
+
+func (q *request) details() object.Object {
+	details := object.Object{"endpoint": q.Endpoint.Name, "method": q.Method, "path": q.Path}
+	query, _ := url.ParseQuery(q.Query)
+	for name, values := range query {
+		details.Set(strings.Join(values, ","), "query", name)
+	}
+	for name, value := range q.Headers {
+		details.Set(value, "headers", name)
+	}
+	if q.Body != nil {
+		details["body"] = decode(q.Body)
+	}
+	return details
+}
+
+// decode reads JSON that this package wrote.
+func decode(data json.RawMessage) any {
+	var value any
+	_ = kjson.Unmarshal(data, &value)
+	return value
+}
+
+const badMethod = "the method is one of GET, HEAD, POST, PUT, PATCH, DELETE and OPTIONS"
+
+func isMethod(text string) bool {
+	return slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, strings.ToUpper(text))
+}
+
+func headerFault(name string) string {
+	switch canonical := http.CanonicalHeaderKey(name); {
+	case !httpguts.ValidHeaderFieldName(name):
+		return "a header's name holds only letters, digits and punctuation such as -"
+	case slices.Contains([]string{"Host", "Content-Length", "Transfer-Encoding", "Connection", keyHeader}, canonical):
+		return fmt.Sprintf("the header %s is kindred's to set", canonical)
+	}
+	return ""
+}
+
+func (f *form) render(vars expr.Vars, endpoint rule.Endpoint, secret bool) (*request, error) {
+	q := &request{Endpoint: endpoint, Accept: f.accept, Secret: secret}
+	method, given, err := f.method.Text(vars)
+	if err != nil {
+		return nil, err
+	}
+	if given && !isMethod(method) {
+		return nil, action.Mistakef(f.method.Pos(), "%s", badMethod)
+	}
+	fallback := http.MethodGet
+	if f.body != nil {
+		fallback = http.MethodPost
+	}
+	q.Method = cmp.Or(strings.ToUpper(method), fallback)
+	for _, part := range [...]func(expr.Vars, *request) error{f.renderPath, f.renderQuery, f.renderHeaders, f.renderBody} {
+		if err := part(vars, q); err != nil {
+			return nil, err
+		}
+	}
+	return q, nil
+}
+
+// escape leaves nothing that means something in a path or a query.
+func escape(value string) (string, error) {
+	if value == "" {
+		return "", errors.New("the value is empty, and the request would reach another path")
+	}
+	return strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), nil
+}
+
+func (f *form) renderPath(vars expr.Vars, q *request) error {
+	text, err := f.path.Escaped(vars, escape)
+	if err != nil || text == "" {
+		return err
+	}
+	parsed, err := url.Parse("http://host/" + strings.TrimPrefix(text, "/"))
+	if err != nil || strings.Contains(text, "#") {
+		return action.Mistakef(f.path.Pos(), "the path is malformed: write # as %%23 and %% as %%25")
+	}
+	// EscapedPath would drop the escapes of inserted values if the literal part needed any.
+	path, query, _ := strings.Cut(strings.TrimPrefix(text, "/"), "?")
+	for segment := range strings.SplitSeq(path, "/") {
+		plain, _ := url.PathUnescape(segment)
+		if plain == "." || plain == ".." {
+			return action.Mistakef(f.path.Pos(), "the path has a segment of %q, and would reach another path", plain)
+		}
+		q.Path += "/" + url.PathEscape(plain)
+	}
+	if query != "" {
+		q.Query = parsed.Query().Encode()
+	}
+	return nil
+}
+
+// entries renders a map whose values are scalars or lists of them.
+func entries(t *expr.Template, vars expr.Vars, what string) (url.Values, error) {
+	rendered, err := t.JSON(vars)
+	if rendered == nil {
+		return nil, err
+	}
+	fields, ok := rendered.(map[string]any)
+	if !ok {
+		return nil, action.Mistakef(t.Pos(), "`%s` must be a map", what)
+	}
+	values := url.Values{}
+	for name, value := range fields {
+		items, isList := value.([]any)
+		if !isList {
+			items = []any{value}
+		}
+		for _, item := range items {
+			switch item := item.(type) {
+			case nil:
+			case string, int64, bool:
+				values.Add(name, fmt.Sprint(item))
+			case float64:
+				values.Add(name, strconv.FormatFloat(item, 'f', -1, 64))
+			default:
+				return nil, action.Mistakef(t.Pos(), "a value of `%s` is a scalar or a list of them; for anything else use toJson", what)
+			}
+		}
+	}
+	return values, nil
+}
+
+func (f *form) renderQuery(vars expr.Vars, q *request) error {
+	values, err := entries(f.query, vars, "query")
+	q.Query = joinQueries(q.Query, values.Encode())
+	return err
+}
+
+func joinQueries(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "&" + b
+}
+
+func (f *form) renderHeaders(vars expr.Vars, q *request) error {
+	values, err := entries(f.headers, vars, "headers")
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := strings.Join(values[name], ", ")
+		if fault := headerFault(name); fault != "" {
+			return action.Mistakef(f.headers.Pos(), "%s", fault)
+		}
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return action.Mistakef(f.headers.Pos(), "the header %s holds a line break or another control character", name)
+		}
+		if q.Headers == nil {
+			q.Headers = map[string]string{}
+		}
+		q.Headers[http.CanonicalHeaderKey(name)] = value
+	}
+	return err
+}
+
+func (f *form) renderBody(vars expr.Vars, q *request) error {
+	body, err := f.body.JSON(vars)
+	if body == nil {
+		return err
+	}
+	q.Body, err = json.Marshal(body)
+	return err
+}

@@ -1,0 +1,133 @@
+package http
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+)
+
+// These stand in a reply in place of its body.
+const (
+	keyOversized = "oversized"
+	keyMalformed = "malformed"
+)
+
+const (
+	// maxResult leaves room in a record, which is one Secret for each parent.
+	maxResult = 256 << 10
+	// maxRetryAfter keeps one wrong header from stopping a parent for good.
+	maxRetryAfter = time.Hour
+)
+
+// statusError is an answer that is not accepted. It never quotes the body.
+type statusError int
+
+func (e statusError) Error() string {
+	text := strings.TrimSpace(fmt.Sprintf("the service answered %d %s", int(e), http.StatusText(int(e))))
+	if e >= 300 && e < 400 {
+		text += ", and redirects are not followed"
+	}
+	return text
+}
+
+func (e statusError) isTransient() bool {
+	return e == http.StatusRequestTimeout || e == http.StatusTooManyRequests || e >= 500
+}
+
+// isRefusal reports whether err says that the service did nothing, and will not.
+func isRefusal(err error) bool {
+	status, ok := errors.AsType[statusError](err)
+	return ok && !status.isTransient()
+}
+
+// isOwnFault reports whether err is an error of the service itself, as opposed to a proxy before it.
+func isOwnFault(err error) bool {
+	status, ok := errors.AsType[statusError](err)
+	return ok && status >= 500 && (status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
+}
+
+func asObject(reply any) object.Object {
+	fields, _ := reply.(map[string]any)
+	return fields
+}
+
+// judge returns the failure that a reply's status stands for, if any.
+func (q *request) judge(reply object.Object, isUndo bool, now time.Time) error {
+	number, _ := reply.Int("status")
+	code := int(number)
+	switch {
+	case slices.Contains(q.Accept, code), len(q.Accept) == 0 && code/100 == 2:
+		return nil
+	case isUndo && (code == http.StatusNotFound || code == http.StatusGone):
+		return nil
+	}
+	status := statusError(code)
+	failure := &action.Failure{Reason: action.ReasonCall, Terminal: !status.isTransient(), Err: status}
+	if seconds, err := strconv.ParseInt(header(reply, "retry-after"), 10, 32); err == nil {
+		failure.After = min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	} else if at, err := http.ParseTime(header(reply, "retry-after")); err == nil {
+		failure.After = min(at.Sub(now), maxRetryAfter)
+	}
+	return failure
+}
+
+func header(reply object.Object, name string) string {
+	for key := range reply.Map("headers") {
+		if strings.EqualFold(key, name) {
+			return reply.Text("headers", key)
+		}
+	}
+	return ""
+}
+
+// resultOf renders the result from an accepted reply.
+func resultOf(result *expr.Template, vars expr.Vars, reply object.Object) (json.RawMessage, error) {
+	reads := result.Reads()[varResponse]
+	switch {
+	case reply[keyOversized] != nil:
+		return nil, action.Failf(action.ReasonCall, "the response is over the limit of %d MiB", maxResponse>>20)
+	case reply[keyMalformed] != nil && reads.At("body") != nil:
+		return nil, action.Failf(action.ReasonCall, "the response is malformed: its Content-Type says JSON, and its body is not")
+	case result == nil:
+		return nil, nil
+	}
+	// A header is found however the rule spells its name.
+	headers := map[string]any{}
+	maps.Copy(headers, reply.Map("headers"))
+	for _, name := range reads.At("headers").Keys() {
+		if value := header(reply, name); value != "" {
+			headers[name] = value
+		}
+	}
+	response := map[string]any{"status": reply["status"], "headers": headers, "body": reply["body"]}
+	value, err := result.JSON(expr.Bind(vars, varResponse, expr.Data(response, varResponse)))
+	if missing, ok := errors.AsType[*expr.MissingError](err); ok && missing.Origin == varResponse {
+		return nil, action.Failf(action.ReasonCall, "%s: the response is not as expected: %s", result.Pos(), missing.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(value)
+	if len(data) > maxResult {
+		return nil, action.Mistakef(result.Pos(), "the result is over the limit of %d KiB; keep only the fields that are needed", maxResult>>10)
+	}
+	return data, err
+}
+
+// valueOf returns a stored result as the step's value.
+func valueOf(result json.RawMessage) any {
+	if value := decode(result); value != nil {
+		return value
+	}
+	return map[string]any{}
+}

@@ -1,0 +1,141 @@
+// Package http is the action that calls an outside service, remembers what it
+// sent, and undoes it. A parent never chooses the host, and what is inserted
+// into a request never leaves its path segment, query value or header.
+package http
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// The variables that the action adds.
+const (
+	varResponse = "response"
+	varResult   = "result"
+)
+
+// Type returns the action for the registry.
+func Type() action.Type {
+	clients := newClients()
+	keys := slices.Concat(
+		[]rule.Key{{Name: "endpoint", Required: true, Shape: rule.Of(rule.Word), Doc: "One of the rule's endpoints."}},
+		requestKeys(),
+		[]rule.Key{
+			{Name: "result", Shape: rule.Of(rule.Any), Doc: "A template over response.status, .headers and .body: the step's value."},
+			{Name: "every", Shape: rule.Of(rule.Duration), Doc: "Sends the request again after this long."},
+			{Name: "undo", Shape: rule.RecordOf(requestKeys()...), Doc: "The request that takes this one back. It may read result."},
+		})
+	return action.Type{
+		Syntax: rule.Syntax{
+			Key:   rule.Key{Name: "http", Shape: rule.RecordOf(keys...), Doc: "Sends a request whenever its rendering changes."},
+			Parse: func(scope *rule.Scope, n *source.Node) rule.Action { return parse(scope, n.Get("http"), clients) },
+		},
+		Forget: func(r *action.Run) error { return forget(r, clients) },
+	}
+}
+
+func requestKeys() []rule.Key {
+	return []rule.Key{
+		{Name: "method", Shape: rule.Of(rule.Text), Doc: "Default: POST with a body, else GET."},
+		{Name: "path", Shape: rule.Of(rule.Text), Doc: "Appended to the endpoint's URL. Inserted values are escaped."},
+		{Name: "query", Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "Query parameters: scalars, or lists of them."},
+		{Name: "headers", Shape: rule.DictOf(rule.Of(rule.Text)).OrComputed(), Doc: "Request headers."},
+		{Name: "body", Shape: rule.Of(rule.Any), Doc: "Sent as JSON."},
+		{Name: "accept", Shape: rule.ListOf(rule.Of(rule.Count)), Doc: "The status codes that mean success. Default: 2xx."},
+	}
+}
+
+type step struct {
+	clients  *clients
+	endpoint rule.Endpoint
+	request  *form
+	// undo and result are nil if the step has none.
+	undo   *form
+	result *expr.Template
+	every  time.Duration
+
+	undoReadsResult bool
+	// undoReadsNow keeps a stored undo from being rewritten on every pass.
+	undoReadsNow bool
+}
+
+// form is the templates of one request.
+type form struct {
+	node                               *source.Node
+	method, path, query, headers, body *expr.Template
+	accept                             []int
+}
+
+func parse(scope *rule.Scope, n *source.Node, clients *clients) *step {
+	s := &step{clients: clients, every: rule.DurationOf(n.Get("every"), 0), request: parseForm(scope, n)}
+	name := n.Get("endpoint")
+	endpoint, known := scope.Rule.Endpoints[name.Text()]
+	if s.endpoint = endpoint; !known && name.Text() != "" {
+		hint := source.Suggest(name.Text(), slices.Sorted(maps.Keys(scope.Rule.Endpoints)))
+		if hint == "" {
+			hint = "; list it under `endpoints`"
+		}
+		scope.Problemf(name.Pos, "there is no endpoint `%s`%s", name.Text(), hint)
+	}
+	s.result = scope.With(varResponse).Template(n.Get("result"))
+	if undo := n.Get("undo"); undo != nil {
+		s.undo = parseForm(scope.With(varResult), undo)
+		s.undoReadsResult, s.undoReadsNow = s.undo.reads(varResult), s.undo.reads(rule.VarNow)
+		if s.result == nil && s.undoReadsResult {
+			scope.Problemf(undo.Pos, "the undo reads `result`, and the step has none")
+		}
+	}
+	return s
+}
+
+func parseForm(scope *rule.Scope, n *source.Node) *form {
+	f := newForm(n, scope.Text, scope.Template)
+	if method := scope.FixedText(f.method); method != "" && !isMethod(method) {
+		scope.Problemf(f.method.Pos(), "%s", badMethod)
+	}
+	if text := n.Get("path").Text(); strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") {
+		scope.Problemf(f.path.Pos(), "a path is appended to the endpoint's url: the host goes there")
+	}
+	for _, header := range n.Get("headers").Entries() {
+		if fault := headerFault(header.Key); fault != "" && !strings.Contains(header.Key, "${") {
+			scope.Problemf(header.Pos, "%s", fault)
+		}
+	}
+	for _, item := range n.Get("accept").Elements() {
+		if code, ok := item.JSON().(int64); ok && (code < 200 || code > 599) {
+			scope.Problemf(item.Pos, "%d is not a final HTTP status code", code)
+		}
+	}
+	return f
+}
+
+func newForm(n *source.Node, text, template func(*source.Node) *expr.Template) *form {
+	f := &form{
+		node: n, method: text(n.Get("method")), path: text(n.Get("path")),
+		query: template(n.Get("query")), headers: template(n.Get("headers")), body: template(n.Get("body")),
+	}
+	for _, item := range n.Get("accept").Elements() {
+		code, _ := item.JSON().(int64)
+		f.accept = append(f.accept, int(code))
+	}
+	return f
+}
+
+func (f *form) templates() []*expr.Template {
+	return []*expr.Template{f.method, f.path, f.query, f.headers, f.body}
+}
+
+func (f *form) reads(variable string) bool {
+	return slices.ContainsFunc(f.templates(), func(t *expr.Template) bool { return t.Reads()[variable] != nil })
+}
+
+func (s *step) Needs() rule.Needs {
+	return rule.Needs{Remembers: true, Undoes: s.undo != nil && s.endpoint.URL != "", Yields: s.result}
+}

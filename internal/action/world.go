@@ -1,0 +1,142 @@
+package action
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/schema"
+)
+
+// World is everything outside one pass over one parent. Errors from the API
+// server keep their status, so that k8s.io/apimachinery's predicates work on them.
+type World interface {
+	Reader
+	Writer
+
+	// Poll says how a call stands. If it is due, the caller starts it with Start.
+	Poll(Call) Progress
+	// Start begins a call. The parent gets another pass when it ends.
+	Start(Call)
+}
+
+// Reader reads objects. Only Read and KindOf cost a request. A cache that
+// cannot answer returns an error; it is never taken for empty.
+type Reader interface {
+	// Kind resolves a kind that the rule names. One that is not served is a *Wait.
+	Kind(kschema.GroupVersionKind) (object.Kind, error)
+	// KindOf resolves any kind at its preferred version, and reports whether it is served.
+	KindOf(kschema.GroupKind) (object.Kind, bool, error)
+	// Schema returns the schema of a custom kind, or nil.
+	Schema(object.Kind) *schema.Schema
+
+	// Child returns the object of that name if it bears this rule's labels, or
+	// nil. It may still be somebody else's.
+	Child(object.Kind, object.Key) (*object.Observed, error)
+	// Children returns the parent's children, in order, and why any kind cannot be seen.
+	Children() (children []Child, unseen map[kschema.GroupKind]error)
+	// Lookup answers a query, in order. The parent gets another pass when the answer changes.
+	Lookup(Query) ([]*object.Observed, error)
+	// Read fetches a whole object, or nil if there is none.
+	Read(object.Kind, object.Key) (object.Object, error)
+	// Record returns the parent's record, which is empty if it has none.
+	Record() (Record, error)
+}
+
+// Writer changes things. Children are written under the parent's own field manager.
+type Writer interface {
+	// Create makes a child. It fails with AlreadyExists if the name is taken.
+	Create(object.Kind, object.Object) (*object.Observed, error)
+	// TryCreate reports whether the object would be accepted if its name were free.
+	TryCreate(object.Kind, object.Object) error
+	// Apply updates the child whose UID the object holds, by server-side apply.
+	Apply(object.Kind, object.Object) (*object.Observed, error)
+	// Patch changes a child by JSON merge patch.
+	Patch(object.Kind, object.Key, object.Object) (*object.Observed, error)
+	// Delete deletes exactly this child, and reports whether it is gone already.
+	// With foreground set, it stays until what it owns is gone.
+	Delete(child Child, foreground bool) (gone bool, err error)
+
+	// PatchParent changes the parent, or its status, by JSON merge patch. It
+	// returns the new parent, or nil if that has gone.
+	PatchParent(patch object.Object, status bool) (object.Object, error)
+	// SaveRecord stores the parent's record, or deletes it if it is empty.
+	SaveRecord(Record) error
+	// Event records a Kubernetes Event on the parent.
+	Event(Event) error
+}
+
+// Child is a live child with its kind.
+type Child struct {
+	Kind object.Kind
+	*object.Observed
+}
+
+// Query asks for one object by Name, or else for those that match Selector.
+type Query struct {
+	Kind object.Kind
+	// Namespace is empty for all.
+	Namespace string
+	Name      string
+	Selector  labels.Selector
+	// These are set when every parent asks the same, so that the server can filter.
+	FixedNamespace, FixedFilter bool
+}
+
+// Event is a Kubernetes Event.
+type Event struct {
+	Type, Reason, Message string
+}
+
+// The types of Event.
+const (
+	Normal  = "Normal"
+	Warning = "Warning"
+)
+
+// Call is slow work outside the cluster.
+type Call struct {
+	// Slot is set by the engine. One call at a time runs in a slot.
+	Slot string
+	// Key identifies the work. A call with the key of the one before it is a retry.
+	Key string
+	// Title names the call in messages, and Details describes it in dry runs and tests.
+	Title   string
+	Details object.Object
+	// Secret is set when Details may hold a Secret's values.
+	Secret bool
+	// Pure is set for work that changes nothing, which dry runs do too.
+	Pure bool
+	// NeedsReply is set when a dry run cannot go on by assuming success.
+	NeedsReply bool
+
+	// Do does the work on a goroutine of its own, and returns JSON.
+	Do func(context.Context) (any, error)
+	// Check, if set, judges what Do returned or a test made up. It runs within a pass.
+	Check func(reply any) error
+}
+
+// Reply is the outcome of a call that succeeded.
+type Reply struct {
+	Value any
+	// Assumed is set when a dry run did not make the call.
+	Assumed bool
+}
+
+// Progress is how a call stands.
+type Progress struct {
+	// Reply is set once the call has succeeded.
+	Reply *Reply
+	// Due is set when an attempt should start now.
+	Due bool
+	// Since is when the first attempt began, or zero.
+	Since time.Time
+	// Err is the error of the last of Attempts failed attempts.
+	Err      error
+	Attempts int
+	// RetryAt is when the next attempt is due, if none is under way.
+	RetryAt time.Time
+}
