@@ -11,6 +11,7 @@ import (
 	"github.com/google/cel-go/common/types"
 
 	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
 )
@@ -143,9 +144,12 @@ func (w *walker) missingField(e ast.Expr, what string, holder typ, name string, 
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	f := Finding{Severity: Error, Pos: w.keyPos(e, name), Message: fmt.Sprintf("%s has no field `%s`", what, name), Suggestion: fieldAdvice(name, names, declared)}
 	isSlip := didYouMean(name, names) != ""
+	operand, _, _ := splitAccess(e)
 	switch path := spell(e); {
 	case isState && name == "items":
 		f.Suggestion = "only a step with `forEach` has items"
+	case declared != nil && w.rule.Step(spell(operand)) != nil && slices.Contains(rule.StepFields(), name) && name != "items":
+		f.Suggestion = "did you mean `" + rule.VarSteps + "." + path + "`?"
 	case declared != nil || isFixed:
 	case settable && !isSlip:
 		return

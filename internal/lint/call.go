@@ -80,9 +80,13 @@ func (w *walker) structural(name string, args []typ) (typ, bool) {
 		}
 	case "merge":
 		if args[1].isEmpty() {
-			return args[0].wrapped(false), true
+			return union(args[0], plain(kindMap)), true
 		}
 		return w.merge(args[0], args[1]), true
+	case operators.Negate:
+		if args[0].has(kindDuration) {
+			return args[0], true
+		}
 	case "flatten":
 		return listOf(dyn()), true
 	case "math.ceil", "math.floor", "math.round", "math.trunc":

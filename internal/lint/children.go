@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 )
 
@@ -36,7 +37,18 @@ func (c *checker) children(step *rule.Step, vars scope) typ {
 	if len(kinds) == 1 {
 		c.identity(step, kinds[0])
 	}
+	c.ignored(step, kinds)
 	return value
+}
+
+// ignored reports a path under `ignore` that none of kinds has.
+func (c *checker) ignored(step *rule.Step, kinds []known) {
+	for _, n := range step.Node.Get("ignore").Elements() {
+		path, err := object.ParsePath(n.Text())
+		if err == nil && !slices.ContainsFunc(kinds, func(k known) bool { return pathFaults(path, k.root(n.Pos)) == nil }) {
+			c.report(pathFaults(path, kinds[0].root(n.Pos))...)
+		}
+	}
 }
 
 // fitManifest returns the faults that m has whichever of kinds it turns out to be.

@@ -70,7 +70,7 @@ func (w *walker) mismatchf(pos source.Pos, suggestion, format string, args ...an
 
 func (w *walker) infer(e ast.Expr, vars scope) typ {
 	if operand, _, _ := splitAccess(e); operand != nil {
-		return w.access(e, vars).doubted(guarded).spelledAt(w.start(e))
+		return w.access(e, vars).named().spelledAt(w.start(e))
 	}
 	switch e.Kind() {
 	case ast.LiteralKind:
@@ -80,7 +80,7 @@ func (w *walker) infer(e ast.Expr, vars scope) typ {
 		return plain(kind(e.AsLiteral().Type().TypeName()))
 	case ast.IdentKind:
 		if t, ok := vars[e.AsIdent()]; ok {
-			return t.doubted(guarded).spelledAt(w.pos(e))
+			return t.named().spelledAt(w.pos(e))
 		}
 	case ast.CallKind:
 		return w.call(e, vars)

@@ -136,6 +136,14 @@ func (t typ) doubted(d doubt) typ {
 	return t
 }
 
+// named returns t as read through a name: a condition may have ruled out some of its members.
+func (t typ) named() typ {
+	if len(t.members) == 1 {
+		return t
+	}
+	return t.doubted(guarded)
+}
+
 func (t typ) spelledAt(pos source.Pos) typ {
 	t.members = slices.Clone(t.members)
 	for i := range t.members {
