@@ -126,7 +126,9 @@ func (c *checker) selector(t *expr.Template, vars scope) {
 }
 
 // builtinRecord is a map of kindred's own, which never has other fields.
-func builtinRecord(fields ...field) typ { return of(form{kind: kindMap, fields: fields, isFixed: true}) }
+func builtinRecord(fields ...field) typ {
+	return of(form{kind: kindMap, fields: fields, isFixed: true})
+}
 
 func outcome() typ {
 	return builtinRecord(field{name: "failed", typ: plain(kindBool)}, field{name: "message", typ: plain(kindString)}, field{name: "ready", typ: plain(kindBool)})

@@ -11,7 +11,9 @@ import (
 )
 
 // StepFields returns the fields of steps.<id>.
-func StepFields() []string { return []string{"ready", "failed", "skipped", "found", "message", "items"} }
+func StepFields() []string {
+	return []string{"ready", "failed", "skipped", "found", "message", "items"}
+}
 
 // explainUnknown says why a variable is not in sight, if it exists elsewhere in the rule.
 func (c *compiler) explainUnknown(name string) string {
