@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+var errNotMap = errors.New("the status must be a map")
+
+// maxConditionMessage is what metav1.Condition allows.
+const maxConditionMessage = 32768
+
+// setConditions merges the rule's conditions, by type, into those that the parent had before.
+func (c *composer) setConditions(status object.Object, before []object.Object, owned object.FieldSet) {
+	// A list that the status template gave is merged in too, so that other writers' conditions stay.
+	var ours []object.Object
+	if given := status.Maps(keyConditions); c.templateHasConditions(before, given) {
+		if slices.ContainsFunc(given, func(o object.Object) bool { return o.Text("type") == "" }) {
+			return
+		}
+		ours = given
+	}
+	for _, condition := range c.Rule.Conditions {
+		old := find(before, condition.Type)
+		if fresh := c.condition(condition, old); fresh != nil {
+			ours = append(ours, fresh)
+		} else if old != nil {
+			ours = append(ours, old)
+		}
+	}
+	written, _ := owned.Field(keyConditions)
+	isStale := func(old object.Object) bool {
+		for key, fields := range written.Members() {
+			if _, madeIt := fields.Field("type"); madeIt && key == `k:{"type":"`+old.Text("type")+`"}` {
+				return find(ours, old.Text("type")) == nil
+			}
+		}
+		return false
+	}
+	if len(ours) > 0 || slices.ContainsFunc(before, isStale) {
+		status[keyConditions] = merged(slices.DeleteFunc(slices.Clone(before), isStale), ours)
+	}
+}
+
+func (c *composer) templateHasConditions(before, given []object.Object) bool {
+	return c.Rule.Status.Field(keyConditions) != nil || !slices.EqualFunc(before, given, equal)
+}
+
+func find(conditions []object.Object, conditionType string) object.Object {
+	for _, condition := range conditions {
+		if condition.Text("type") == conditionType {
+			return condition
+		}
+	}
+	return nil
+}
+
+func merged(conditions, ours []object.Object) []any {
+	for _, condition := range ours {
+		if i := slices.IndexFunc(conditions, func(o object.Object) bool { return o.Text("type") == condition.Text("type") }); i >= 0 {
+			conditions[i] = condition
+		} else {
+			conditions = append(conditions, condition)
+		}
+	}
+	list := make([]any, len(conditions))
+	for i, condition := range conditions {
+		list[i] = map[string]any(condition)
+	}
+	return list
+}
+
+// condition renders one condition, or returns nil if it is to stay as it was.
+func (c *composer) condition(spec rule.Condition, old object.Object) object.Object {
+	path := "condition " + spec.Type
+	state, message := outcomeOf(c.report.Steps)
+	status, reason := truth(state == Ready), map[State]string{Ready: "Ready", Waiting: "Progressing", Failed: "Failed"}[state]
+	if spec.Status != nil {
+		holds, err := spec.Status.Bool(c.scope)
+		if !c.isKnown(path, spec.Status, err) {
+			return nil
+		}
+		status, reason, message = truth(holds), reasonOf(spec.Type, holds), ""
+		if missing, ok := errors.AsType[*expr.MissingError](err); ok {
+			status, reason, message = "Unknown", "Unknown", missing.Error()
+		}
+	}
+	text := func(t *expr.Template, key, fallback string) string {
+		value, given, err := t.Text(c.scope)
+		switch {
+		case !c.isKnown(path, t, err) && old.Text("status") == status:
+			return old.Text(key)
+		case !given:
+			return fallback
+		}
+		return c.report.Redactor.Scrub(value)
+	}
+	return c.stamp(spec.Type, status, cmp.Or(text(spec.Reason, "reason", reason), reason), text(spec.Message, "message", message), old)
+}
+
+func (c *composer) stamp(conditionType, status, reason, message string, old object.Object) object.Object {
+	since := old.Text("lastTransitionTime")
+	if since == "" || old.Text("status") != status {
+		since = c.Now.UTC().Format(time.RFC3339)
+	}
+	condition := object.Object{
+		"type": conditionType, "status": status, "reason": reason,
+		"message": shorten(message, maxConditionMessage), "lastTransitionTime": since,
+	}
+	if c.generation > 0 {
+		condition["observedGeneration"] = c.generation
+	}
+	if !c.Kind.Custom {
+		// Built-in kinds drop or add fields, which is no change.
+		if old.Text("status") == status && old.Text("reason") == reason && old.Text("message") == condition.Text("message") &&
+			(old["observedGeneration"] == nil || old["observedGeneration"] == c.generation) {
+			return old
+		}
+	}
+	return condition
+}
+
+func truth(holds bool) string {
+	if holds {
+		return "True"
+	}
+	return "False"
+}
+
+// reasonOf is the reason of a condition that gives none: Available, or NotAvailable.
+func reasonOf(conditionType string, holds bool) string {
+	word := strings.Map(func(r rune) rune {
+		if r < unicode.MaxASCII && unicode.IsLetter(r) {
+			return r
+		}
+		return -1
+	}, conditionType[strings.LastIndex(conditionType, "/")+1:])
+	if word = cmp.Or(word, "Met"); !holds {
+		return "Not" + word
+	}
+	return word
+}
+
+// writeDeletionStatus has the conditions that report the outcome say why the deletion waits.
+func (p *pass) writeDeletionStatus() {
+	reportsOutcome := func(c rule.Condition) bool { return c.Status == nil || c.Type == "Ready" }
+	if !slices.ContainsFunc(p.Rule.Conditions, reportsOutcome) {
+		return
+	}
+	message := p.report.Redactor.Scrub(p.report.Message)
+	p.storeStatus(func(c *composer, status object.Object) {
+		before := status.Maps(keyConditions)
+		var ours []object.Object
+		for _, spec := range p.Rule.Conditions {
+			if reportsOutcome(spec) {
+				ours = append(ours, c.stamp(spec.Type, truth(false), "Deleting", message, find(before, spec.Type)))
+			}
+		}
+		status[keyConditions] = merged(before, ours)
+	})
+	p.report.Again = false
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"time"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// State is how a parent, a step or a loop item stands. Metrics and rule tests show these words.
+type State string
+
+// The states of steps; a parent has Ready, Waiting or Failed too.
+const (
+	Ready   State = "ready"
+	Skipped State = "skipped"
+	// Unready is a step that ran, and whose object is not ready yet.
+	Unready State = "unready"
+	// Waiting is a step that could not run, or whose failure may still pass.
+	Waiting State = "waiting"
+	Failed  State = "failed"
+)
+
+// The states that only a parent has.
+const (
+	Paused    State = "paused"
+	Deleting  State = "deleting"
+	Unmatched State = "unmatched"
+)
+
+// Report is what a pass found and did.
+type Report struct {
+	State State
+	// Message names what is in the way, if anything is.
+	Message string
+	// Steps holds the steps that were run: the finalizer's, for a parent being deleted.
+	Steps []*Step
+	// Status is the parent's status after the pass, if the rule writes one and got that far.
+	Status  object.Object
+	Notices []Notice
+	Repairs []object.ID
+
+	// WakeAt is the time of the next pass, or zero.
+	WakeAt time.Time
+	// Retry asks for another pass after a back-off, and Again for one now.
+	Retry, Again bool
+	// Working is set while kindred itself has more to do, as opposed to waiting for others.
+	Working bool
+	// Carry goes into the next pass over this parent. It is nil if there is nothing to carry.
+	Carry *Carry
+	// Redactor knows the Secrets that the pass saw. Messages have been through it.
+	Redactor *object.Redactor
+}
+
+// Step is how one step, or one item of a loop, fared.
+type Step struct {
+	Step *rule.Step
+	// Item is the key of a loop item.
+	Item    string
+	State   State
+	Message string
+	// Items holds the items of a loop.
+	Items []*Step
+	// Child is the object that the step names, or zero.
+	Child object.ID
+	// Manifest is that object as the rule describes it, if it was rendered. It may hold a Secret's values.
+	Manifest object.Object
+
+	// value is nil for a step that could not run.
+	value expr.Value
+	found bool
+	// alive is set when the step may yet become ready by itself; hopeless, when it cannot.
+	alive, hopeless bool
+}
+
+// Name returns the step's id, with the key of an item.
+func (s *Step) Name() string {
+	if s.Item == "" {
+		return s.Step.ID
+	}
+	return s.Step.ID + "[" + s.Item + "]"
+}
+
+// Leaves returns the steps, with the items of each loop in its place. A loop without items stays.
+func (r *Report) Leaves() []*Step {
+	var leaves []*Step
+	for _, s := range r.Steps {
+		if len(s.Items) == 0 {
+			leaves = append(leaves, s)
+		}
+		leaves = append(leaves, s.Items...)
+	}
+	return leaves
+}
+
+// Severity says who should hear of a Notice.
+type Severity uint8
+
+// The severities.
+const (
+	// Remark is about the rule, and is logged once for all its parents.
+	Remark Severity = iota
+	// Info, Warning and Failure are logged, and recorded as Events on the parent.
+	Info
+	Warning
+	Failure
+)
+
+// Notice is something that people should hear of.
+type Notice struct {
+	Severity Severity
+	// Reason is one word in CamelCase.
+	Reason string
+	// Pos is the place in the rule, if there is one.
+	Pos     source.Pos
+	Message string
+}
+
+// outcomeOf sums steps up. A failure is named ahead of a mere wait.
+func outcomeOf(steps []*Step) (State, string) {
+	first := inTheWay(steps)
+	switch {
+	case first == nil:
+		return Ready, ""
+	case first.State == Failed:
+		return Failed, first.Name() + ": " + first.Message
+	}
+	return Waiting, first.Name() + ": " + first.Message
+}
+
+func inTheWay(steps []*Step) (first *Step) {
+	for _, s := range steps {
+		switch {
+		case s.State == Failed:
+			return s
+		case first == nil && s.State != Ready && s.State != Skipped:
+			first = s
+		}
+	}
+	return first
+}

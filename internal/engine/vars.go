@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// unknownError is the cause of an evaluation that read a step with no value.
+type unknownError string
+
+func (e unknownError) Error() string { return "waiting for step " + string(e) }
+
+func isUnknown(err error) bool {
+	_, ok := errors.AsType[unknownError](err)
+	return ok
+}
+
+func isAbsent(err error) bool {
+	_, ok := errors.AsType[*expr.MissingError](err)
+	return ok
+}
+
+// vars gives expressions the variables of a pass.
+type vars struct {
+	pass *pass
+	// afterSteps is set for status, conditions and wakeAt.
+	afterSteps bool
+}
+
+func (v vars) Resolve(name string) (expr.Value, error) {
+	p := v.pass
+	if s := p.steps[name]; s != nil {
+		value, _ := v.valueOf(s)
+		if value == nil {
+			return nil, unknownError(name)
+		}
+		return value, nil
+	}
+	switch name {
+	case rule.VarSelf:
+		return p.self, nil
+	case rule.VarParams:
+		return p.params, nil
+	case rule.VarNow:
+		return expr.Time(p.Now), nil
+	case rule.VarSteps:
+		return expr.Lazy(name, slices.Sorted(maps.Keys(p.steps)), func(id string) (expr.Value, error) { return v.stateOf(p.steps[id]), nil }), nil
+	case rule.VarOutcome:
+		state, message := outcomeOf(p.report.Steps)
+		return expr.Data(map[string]any{"ready": state == Ready, "failed": state == Failed, "message": message}, name), nil
+	}
+	return nil, fmt.Errorf("`%s` has no value here", name)
+}
+
+// valueOf returns a step's value, which is nil if it has none, and whether it found anything.
+func (v vars) valueOf(s *Step) (expr.Value, bool) {
+	if s.value != nil || !v.afterSteps || len(s.Step.Needs.Children) == 0 {
+		return s.value, s.found
+	}
+	if s.Step.ForEach != nil && s.Item == "" && len(s.Items) > 0 {
+		var values []expr.Value
+		for _, item := range s.Items {
+			switch value, found := v.valueOf(item); {
+			case value == nil:
+				return nil, false
+			case found:
+				values = append(values, value)
+			}
+		}
+		return expr.List(values), len(values) > 0
+	}
+	existing, seen := v.pass.existing(s)
+	switch {
+	case !seen:
+		return nil, false
+	case s.Step.ForEach != nil && s.Item == "":
+		return expr.Data(existing, s.Step.ID), len(existing) > 0
+	}
+	return expr.Data(append(existing, object.Object{})[0], s.Step.ID), len(existing) > 0
+}
+
+// existing returns the child that a step names or, failing that, those it made.
+func (p *pass) existing(s *Step) (objects []object.Object, seen bool) {
+	children, unseen := p.World.Children()
+	for _, use := range s.Step.Needs.Children {
+		if unseen[use.GroupKind()] != nil {
+			return nil, false
+		}
+	}
+	run := p.newRun(s, nil)
+	for _, child := range children {
+		switch marks := child.Claim.Marks; {
+		case child.ID == s.Child:
+			return []object.Object{run.Content(child.Kind, child.Observed)}, true
+		case marks.Step == s.Step.Mark() && (s.Item == "" || marks.Item == s.Item) && marks.Keep != object.KeepLeft:
+			objects = append(objects, run.Content(child.Kind, child.Observed))
+		}
+	}
+	return objects, true
+}
+
+// stateOf returns steps.<id>.
+func (v vars) stateOf(s *Step) expr.Value {
+	if s == nil {
+		return nil
+	}
+	origin, fields := rule.VarSteps+"."+s.Step.ID, []string{"failed", "found", "message", "ready", "skipped"}
+	if s.Step.ForEach != nil && s.Item == "" {
+		fields = slices.Insert(fields, 2, "items")
+	}
+	return expr.Lazy(origin, fields, func(field string) (expr.Value, error) {
+		switch field {
+		case "message":
+			return expr.Data(s.Message, origin), nil
+		case "found":
+			value, found := v.valueOf(s)
+			if value == nil {
+				return nil, unknownError(s.Step.ID)
+			}
+			return expr.Data(found, origin), nil
+		case "items":
+			if s.value == nil && len(s.Items) == 0 {
+				return nil, unknownError(s.Step.ID)
+			}
+			items := make([]expr.Value, len(s.Items))
+			for i, item := range s.Items {
+				items[i] = v.stateOf(item)
+			}
+			return expr.List(items), nil
+		}
+		// The other fields are named after states.
+		return expr.Data(s.State == State(field), origin), nil
+	})
+}
+
+// nothing is the value of a skipped step.
+func nothing(step *rule.Step) expr.Value {
+	if step.ForEach != nil || step.Needs.YieldsList {
+		return expr.Data([]any{}, step.ID)
+	}
+	return expr.Data(map[string]any{}, step.ID)
+}
