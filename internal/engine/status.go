@@ -62,7 +62,7 @@ func (p *pass) storeStatus(change func(*composer, object.Object)) bool {
 		generation++
 		desired = compose(generation, true)
 	}
-	if err := p.patchParent(object.Object{"status": mergePatch(current, desired)}, true); err != nil {
+	if err := p.patchParent(object.Object{"status": object.MergePatch(current, desired)}, true); err != nil {
 		p.trouble("status", p.Rule.Status.Pos(), err, p.Rule.StatusIsSecret)
 		return false
 	}
@@ -178,26 +178,4 @@ func (c *composer) mistake(path string, t *expr.Template, err error) {
 	if !c.quiet {
 		c.trouble(path, t.Pos(), err, c.Rule.StatusIsSecret)
 	}
-}
-
-// mergePatch returns the JSON merge patch from one map to another.
-func mergePatch(from, to map[string]any) map[string]any {
-	patch := map[string]any{}
-	for key := range from {
-		if _, stays := to[key]; !stays {
-			patch[key] = nil
-		}
-	}
-	for key, value := range to {
-		old, wasMap := from[key].(map[string]any)
-		inner, isMap := value.(map[string]any)
-		switch {
-		case object.Equal(from[key], value):
-		case wasMap && isMap:
-			patch[key] = mergePatch(old, inner)
-		default:
-			patch[key] = value
-		}
-	}
-	return patch
 }

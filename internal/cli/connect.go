@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	// Kubeconfigs with an OIDC auth-provider still work with kubectl.
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"yamtam.io/kindred/internal/live"
+)
+
+// clusterFlags says how to reach a cluster, and which part of it to look at.
+type clusterFlags struct {
+	kubeconfig     string
+	overrides      clientcmd.ConfigOverrides
+	namespaces     []string
+	stateNamespace string
+}
+
+// bind adds the flags that find a cluster.
+func (f *clusterFlags) bind(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the pod's own account)")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "the kubeconfig's context, by `name`")
+	flags.StringVar(&f.overrides.AuthInfo.Impersonate, "as", "", "the `user` to impersonate")
+	flags.StringArrayVar(&f.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "a `group` to impersonate; may be repeated")
+}
+
+// bindState adds the flag of commands that read or write kindred's own records.
+func (f *clusterFlags) bindState(command *cobra.Command) {
+	command.Flags().StringVar(&f.stateNamespace, "state-namespace", "", "the `namespace` of Leases, certificates and records (default: the pod's, else the context's)")
+}
+
+// bindNamespaces adds the -n of commands that cover all namespaces unless told otherwise.
+func (f *clusterFlags) bindNamespaces(command *cobra.Command) {
+	command.Flags().StringSliceVarP(&f.namespaces, "namespace", "n", nil, "cover only the parents in these `namespaces` (default: all)")
+}
+
+// config returns how to reach the cluster, and the namespace of the context or the pod.
+func (f *clusterFlags) config(log *slog.Logger) (*rest.Config, string, error) {
+	for _, name := range append(slices.Clone(f.namespaces), cmp.Or(f.stateNamespace, "default")) {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return nil, "", misuse("%q is not a namespace's name", name)
+		}
+	}
+	search := clientcmd.NewDefaultClientConfigLoadingRules()
+	search.ExplicitPath = f.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(search, &f.overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if as := f.overrides.AuthInfo; as.Impersonate != "" {
+		// The loader leaves this out for a pod's own account.
+		config.Impersonate = rest.ImpersonationConfig{UserName: as.Impersonate, Groups: as.ImpersonateGroups}
+	}
+	// The server's priority and fairness governs; compression would cost both sides more than it saves.
+	config.QPS, config.DisableCompression = -1, true
+	config.UserAgent = "kindred/" + buildVersion()
+	config.WarningHandlerWithContext = &warnings{log: log, seen: map[string]bool{}}
+	return config, namespace, err
+}
+
+// connect returns a cluster that answers. The namespaces of options are filled in from the flags.
+func (f *clusterFlags) connect(ctx context.Context, config *rest.Config, contextNamespace string, options live.Options) (*live.Cluster, error) {
+	options.Namespaces = slices.Compact(slices.Sorted(slices.Values(f.namespaces)))
+	options.StateNamespace = cmp.Or(f.stateNamespace, contextNamespace)
+	cluster, err := live.NewCluster(config, options)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	_, err = cluster.Client.Ping(ctx)
+	return cluster, err
+}
+
+// warnings logs each of the server's warnings once.
+type warnings struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	seen map[string]bool
+}
+
+const maxWarnings = 256
+
+func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.seen[text] && len(w.seen) < maxWarnings {
+		w.seen[text] = true
+		w.log.Warn("the API server warns", "warning", text)
+	}
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+// ruleFlags says which rules a command evaluates.
+type ruleFlags struct {
+	rules, crds, settings []string
+	allowExec             bool
+}
+
+func (f *ruleFlags) bind(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVar(&f.rules, "rules", nil, "a `path` with rules: a file, a folder, or - for standard input; may be repeated")
+	flags.StringArrayVar(&f.crds, "crd", nil, "a `path` with CustomResourceDefinitions; may be repeated")
+	flags.StringArrayVar(&f.settings, "set", nil, "override a parameter, as `RULE.NAME=VALUE`; may be repeated")
+	flags.BoolVar(&f.allowExec, "allow-exec", false, "let exec steps run their programs")
+}
+
+// loaded is the rules and CRDs that a command was given.
+type loaded struct {
+	rules []*rule.Rule
+	// files holds the rules as they were read.
+	files   []source.File
+	crds    []source.Document
+	catalog *schema.Catalog
+}
+
+// load reads and compiles. The command's other paths are given so that standard input is read only once.
+func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
+	if len(f.rules) == 0 {
+		return nil, misuse("--rules is required: give a file or a folder of rules")
+	}
+	readers := 0
+	for _, paths := range append(others, f.rules, f.crds) {
+		if slices.Contains(paths, source.Stdin) {
+			readers++
+		}
+	}
+	if readers > 1 {
+		return nil, misuse("standard input can be read only once: give - to just one flag")
+	}
+	options := rule.Options{Actions: a.actions.Syntax(), AllowExec: f.allowExec}
+	for _, text := range f.settings {
+		setting, err := rule.ParseSetting(text)
+		if err != nil {
+			return nil, err
+		}
+		options.Settings = append(options.Settings, setting)
+	}
+	files, err := source.Read(f.rules, a.In, source.RulesLimit)
+	if err != nil {
+		return nil, err
+	}
+	set, err := rule.Load(files, options)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := a.readCRDs(f.crds)
+	if err != nil {
+		return nil, err
+	}
+	l := &loaded{rules: set.Rules, files: files, crds: slices.Concat(set.CRDs, crds)}
+	l.catalog, err = schema.NewCatalog(l.crds)
+	return l, err
+}
+
+// readCRDs passes over other objects, as a CRD often shares its folder with samples.
+func (a *app) readCRDs(paths []string) (crds []source.Document, err error) {
+	for _, path := range paths {
+		documents, err := a.readObjects([]string{path})
+		if err != nil {
+			return nil, err
+		}
+		documents = slices.DeleteFunc(documents, func(d source.Document) bool { return !schema.IsCRD(d.Object) })
+		if len(documents) == 0 {
+			return nil, fmt.Errorf("--crd %s holds no CustomResourceDefinition", path)
+		}
+		crds = append(crds, documents...)
+	}
+	return crds, nil
+}
+
+func (a *app) readObjects(paths []string) ([]source.Document, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	files, err := source.Read(paths, a.In, source.ObjectsLimit)
+	if err != nil {
+		return nil, err
+	}
+	return source.Objects(files)
+}
+
+func objectsOf(documents []source.Document) []object.Object {
+	objects := make([]object.Object, len(documents))
+	for i, document := range documents {
+		objects[i] = document.Object
+	}
+	return objects
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/offline"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+type renderFlags struct {
+	rules             ruleFlags
+	parents, observed []string
+	namespace, now    string
+	status            bool
+}
+
+func (a *app) renderCommand() *cobra.Command {
+	f := &renderFlags{}
+	command := &cobra.Command{
+		Use:   "render --rules PATH -f PATH",
+		Short: "Print the children of some parents, with no cluster",
+		Long: "Prints the children of the parents in -f as YAML that kubectl apply accepts, Secrets included.\n" +
+			"No request is sent. Steps that wait are named on standard error, and a failed one exits 1.",
+		Example: `  kindred render --rules site.yaml -f my-site.yaml --crd crd.yaml
+
+  # With what the cluster holds, and the status that would be written
+  kubectl get deployments -o yaml | kindred render --rules site.yaml -f my-site.yaml --observed - --status`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.render(command.Context(), f) },
+	}
+	f.rules.bind(command)
+	flags := command.Flags()
+	flags.StringArrayVarP(&f.parents, "filename", "f", nil, "a `path` with parents; may be repeated")
+	flags.StringArrayVar(&f.observed, "observed", nil, "a `path` with objects to treat as live; may be repeated")
+	flags.BoolVar(&f.status, "status", false, "also print each parent with its new status")
+	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the `namespace` of objects that name none")
+	flags.StringVar(&f.now, "now", "", "the `time` of the pass, in RFC 3339 (default: the present)")
+	return command
+}
+
+func (a *app) render(ctx context.Context, f *renderFlags) error {
+	now := time.Now()
+	if len(f.parents) == 0 && len(f.rules.rules) > 0 {
+		return misuse("-f is required: give a file or a folder of parents")
+	}
+	if f.now != "" {
+		var err error
+		if now, err = time.Parse(time.RFC3339, f.now); err != nil {
+			return misuse("--now is a time such as 2030-01-02T15:04:05Z, not %q", f.now)
+		}
+	}
+	given, err := a.load(&f.rules, f.parents, f.observed)
+	if err != nil {
+		return err
+	}
+	parents, err := a.readObjects(f.parents)
+	if err != nil {
+		return err
+	}
+	observed, err := a.readObjects(f.observed)
+	if err != nil {
+		return err
+	}
+	store := offline.NewStore(given.catalog, f.namespace, objectsOf(observed))
+	jobs, err := a.pair(store, given.rules, parents)
+	if err != nil {
+		return err
+	}
+
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(jobs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				jobs[i].run(ctx, store, a.actions, now, f.status)
+			}
+		})
+	}
+	if workers.Wait(); ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return a.printRenderings(jobs)
+}
+
+// pair returns a rendering for each parent and rule that watches its kind.
+func (a *app) pair(store *offline.Store, rules []*rule.Rule, parents []source.Document) ([]*rendering, error) {
+	var jobs []*rendering
+	var passedOver []string
+	for _, parent := range parents {
+		before := len(jobs)
+		for _, r := range rules {
+			if store.Watches(r, parent.Object) {
+				jobs = append(jobs, &rendering{rule: r, parent: parent})
+			}
+		}
+		if gvk := object.Object(parent.Object).GVK(); len(jobs) == before {
+			if kind := gvk.Kind + " in " + gvk.GroupVersion().String(); !slices.Contains(passedOver, kind) {
+				passedOver = append(passedOver, kind)
+				a.notef("%s: passed over, as no rule watches %s", parent.Pos, kind)
+			}
+		}
+	}
+	if len(jobs) == 0 {
+		return nil, fmt.Errorf("-f holds no parent: rule %s watches %s", rules[0].Name, rules[0].Watch)
+	}
+	return jobs, nil
+}
+
+func (a *app) printRenderings(jobs []*rendering) error {
+	out := bufio.NewWriter(a.Out)
+	failed, separator := false, ""
+	makers := map[object.ID]*rendering{}
+	for _, job := range jobs {
+		for _, document := range job.documents {
+			if first := makers[document.id]; first != nil {
+				job.failf("%s is already made for %s (rule %s)", document.id, first.id, first.rule.Name)
+				continue
+			}
+			if document.id.Name != "" {
+				makers[document.id] = job
+			}
+			// The writer keeps its first error for Flush.
+			_, _ = out.WriteString(separator)
+			_, _ = out.Write(document.text)
+			separator = "---\n"
+		}
+		if len(job.notes) > 0 {
+			_ = out.Flush()
+		}
+		for _, note := range job.notes {
+			a.notef("%s", note)
+		}
+		failed = failed || job.failed
+	}
+	if err := out.Flush(); err != nil || !failed {
+		return err
+	}
+	return &exitError{code: exitFailure}
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/offline"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// rendering is what `render` has to say of one parent under one rule.
+type rendering struct {
+	rule   *rule.Rule
+	parent source.Document
+
+	id        object.ID
+	documents []renderedDocument
+	notes     []string
+	failed    bool
+}
+
+type renderedDocument struct {
+	// id is zero for a parent.
+	id   object.ID
+	text []byte
+}
+
+func (r *rendering) notef(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf("%s (rule %s): %s", r.id, r.rule.Name, fmt.Sprintf(format, args...)))
+}
+
+func (r *rendering) failf(format string, args ...any) {
+	r.failed = true
+	r.notef("failed: "+format, args...)
+}
+
+func (r *rendering) add(id object.ID, o object.Object) {
+	text, err := source.Marshal(map[string]any(o))
+	if err != nil {
+		r.failf("%v", err)
+		return
+	}
+	r.documents = append(r.documents, renderedDocument{id, text})
+}
+
+func (r *rendering) run(ctx context.Context, store *offline.Store, actions action.Registry, now time.Time, withStatus bool) {
+	given := object.Object(r.parent.Object)
+	r.id, r.parent.Object = given.ID(), nil
+	session, warnings, err := store.Session(r.rule, actions, given)
+	for _, warning := range warnings {
+		r.notef("%s: %s", r.parent.Pos, warning)
+	}
+	if err != nil {
+		r.failf("%s: %v", r.parent.Pos, err)
+		return
+	}
+	parent := session.Parent()
+	r.id = parent.ID()
+	result := session.Pass(ctx, now)
+	for _, step := range result.Leaves() {
+		if step.Manifest != nil {
+			r.add(step.Child, step.Manifest)
+		}
+	}
+	r.explain(result)
+	if withStatus {
+		shown := parent.Clone()
+		// What was made up for the pass would mislead.
+		for _, key := range [...]string{"uid", "generation", "creationTimestamp"} {
+			if given.Get("metadata", key) == nil {
+				delete(shown.Map("metadata"), key)
+			}
+		}
+		if len(result.Status) > 0 {
+			shown["status"] = map[string]any(result.Status)
+		}
+		r.add(object.ID{}, shown)
+	}
+}
+
+func (r *rendering) explain(result *offline.Result) {
+	switch result.State {
+	case engine.Unmatched:
+		r.notef("passed over, as the rule's `watch` does not match it")
+	case engine.Paused:
+		r.notef("paused: %s", result.Message)
+	case engine.Deleting:
+		r.notef("it is being deleted, so only finalizer steps run")
+	default:
+	}
+	for _, step := range result.Leaves() {
+		switch {
+		case step.State == engine.Waiting:
+			r.notef("step %s: %s", step.Name(), step.Message)
+		case step.State != engine.Failed && step.Child.Name != "" && step.Manifest == nil:
+			r.notef("step %s: %s exists, and is never updated", step.Name(), step.Child)
+		}
+	}
+	for _, call := range result.Calls {
+		r.notef("not sent: %s", result.Redactor.Scrub(call.Title))
+	}
+	for _, id := range result.Deleted {
+		r.notef("would delete %s", id)
+	}
+	for _, notice := range result.Notices {
+		if notice.Severity == engine.Failure {
+			r.failf("%s", notice.Message)
+		} else {
+			r.notef("%s", notice.Message)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+// Package cli is the command line: flags, wiring and output. Results go to
+// standard output and all else to standard error. It decides nothing about a parent.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+// The exit codes.
+const (
+	exitFailure = 1
+	exitMisuse  = 2
+)
+
+// Streams is where a command reads and writes.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// app is what every command is given.
+type app struct {
+	Streams
+	actions action.Registry
+}
+
+// Main runs the process's own command line, and returns its exit code.
+func Main(actions action.Registry) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	silenceLibraries()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	return Execute(ctx, os.Args[1:], Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, actions)
+}
+
+// Execute runs a command line, and returns its exit code. When ctx ends, the command winds down.
+func Execute(ctx context.Context, args []string, streams Streams, actions action.Registry) int {
+	root := (&app{Streams: streams, actions: actions}).root()
+	root.SetArgs(append([]string{}, args...))
+	// What fails before a command's own work begins is a wrong call.
+	began := false
+	markStart(root, &began)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, isExit := errors.AsType[*exitError](err)
+	_, isSetting := errors.AsType[rule.SettingError](err)
+	switch {
+	case isExit:
+	case !began || isSetting:
+		exit = &exitError{code: exitMisuse, err: err, hint: true}
+	default:
+		exit = &exitError{code: exitFailure, err: err}
+	}
+	if problems, ok := exit.err.(source.Problems); ok { //nolint:errorlint // Only bare problems start with their own places.
+		_, _ = fmt.Fprintln(streams.Err, problems)
+	} else if exit.err != nil {
+		_, _ = fmt.Fprintln(streams.Err, "error:", exit.err)
+	}
+	if exit.hint {
+		_, _ = fmt.Fprintf(streams.Err, "See '%s --help'.\n", command.CommandPath())
+	}
+	return exit.code
+}
+
+func markStart(command *cobra.Command, began *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(c *cobra.Command, args []string) error {
+			*began = true
+			return run(c, args)
+		}
+	}
+	for _, sub := range command.Commands() {
+		markStart(sub, began)
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kindred",
+		Short: "A Kubernetes operator that is written as a YAML file",
+		Example: `  # See what a rule makes of a parent, with no cluster
+  kindred render --rules site.yaml -f my-site.yaml
+
+  # Run it
+  kindred run --rules site.yaml --crd crd.yaml`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	root.AddCommand(
+		a.runCommand(),
+
+		a.renderCommand(),
+
+		a.versionCommand(),
+	)
+	return root
+}
+
+// exitError ends a command with a code of its choosing. With no err, the command has said all there is to say.
+type exitError struct {
+	code int
+	err  error
+	// hint points to --help.
+	hint bool
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.err) }
+
+// misuse returns the error of a wrong call.
+func misuse(format string, args ...any) error {
+	return &exitError{code: exitMisuse, err: fmt.Errorf(format, args...), hint: true}
+}
+
+// notef writes a line to standard error.
+func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.Err, format+"\n", args...) }
