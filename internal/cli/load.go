@@ -36,6 +36,7 @@ type loaded struct {
 }
 
 // load reads and compiles. The command's other paths are given so that standard input is read only once.
+// With an error it may also return what did load, which is fit only to be checked further.
 func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 	if len(f.rules) == 0 {
 		return nil, misuse("--rules is required: give a file or a folder of rules")
@@ -61,16 +62,18 @@ func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := rule.Load(files, options)
-	if err != nil {
-		return nil, err
+	set, loadErr := rule.Load(files, options)
+	if set == nil {
+		return nil, loadErr
 	}
 	crds, err := a.readCRDs(f.crds)
-	if err != nil {
-		return nil, err
-	}
 	l := &loaded{rules: set.Rules, files: files, crds: slices.Concat(set.CRDs, crds)}
-	l.catalog, err = schema.NewCatalog(l.crds)
+	if err == nil {
+		l.catalog, err = schema.NewCatalog(l.crds)
+	}
+	if loadErr != nil {
+		return l, loadErr
+	}
 	return l, err
 }
 

@@ -109,6 +109,7 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(),
 
 		a.renderCommand(),
+		a.validateCommand(),
 
 		a.versionCommand(),
 	)

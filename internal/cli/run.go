@@ -86,7 +86,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		return unlessStopped(ctx, err)
 	}
 
-	c := controller.New(controller.Options{Cluster: cluster, Actions: a.actions, Workers: f.workers})
+	c := controller.New(controller.Options{Cluster: cluster, Actions: a.actions, Workers: f.workers, OnBound: logFindings(ctx, log, cluster.Discovery)})
 	defer c.Close()
 	stopProbes, err := serve(log, "probes", f.probeAddress, c.Probes())
 	if err != nil {

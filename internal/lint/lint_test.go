@@ -179,7 +179,7 @@ func TestValuesThatDoubleWithEachStepAreGivenUp(t *testing.T) {
 	}
 }
 
-// FuzzCheck holds that any rule which loads can be checked, and that each finding has a place.
+// FuzzCheck holds that any rule which compiles can be checked, and that each finding has a place.
 func FuzzCheck(f *testing.F) {
 	for _, s := range slices.Concat(samples(f, "mistakes.txt"), samples(f, "correct.txt")) {
 		f.Add(s.file.Data)
@@ -187,10 +187,7 @@ func FuzzCheck(f *testing.F) {
 	catalog := catalogOf(f, "testdata/crds.yaml")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file := source.File{Name: "rule.yaml", Data: data}
-		set, err := load(file)
-		if err != nil {
-			return
-		}
+		set, _ := load(file)
 		findings := CheckAll(set.Rules, catalog)
 		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Pos.Line == 0 || f.Message == "" }) {
 			t.Errorf("a finding lacks its place or message:\n%s", printed(findings, file))

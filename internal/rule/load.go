@@ -33,7 +33,8 @@ func (s *Set) Rule(name string) *Rule {
 }
 
 // Load compiles rules files. Its error is source.Problems, holding every
-// mistake in them, or a SettingError.
+// mistake in them, or a SettingError. With Problems it also returns the rules
+// that did compile, so that they can be checked further; they must not be run.
 func Load(files []source.File, options Options) (*Set, error) {
 	l := loader{options: options, grammar: Grammar(options.Actions)}
 	for _, file := range files {
@@ -51,7 +52,7 @@ func Load(files []source.File, options Options) (*Set, error) {
 		l.problems.Addf(source.Pos{File: files[0].Name}, "no rule found: a rule has apiVersion %s and kind %s", APIVersion, Kind)
 	}
 	if err := l.problems.Err(); err != nil {
-		return nil, err
+		return &Set{Rules: l.sound, CRDs: l.set.CRDs}, err
 	}
 	var names []string
 	for _, r := range l.set.Rules {
@@ -72,11 +73,13 @@ type loader struct {
 	options    Options
 	grammar    Shape
 	set        Set
+	sound      []*Rule
 	problems   source.Problems
 	settingErr error
 }
 
 func (l *loader) add(doc *source.Node) {
+	before := len(l.problems)
 	apiVersion, kind := doc.Get("apiVersion").Text(), doc.Get("kind").Text()
 	switch {
 	case kind == "CustomResourceDefinition":
@@ -117,4 +120,7 @@ func (l *loader) add(doc *source.Node) {
 		}
 	}
 	l.set.Rules = append(l.set.Rules, r)
+	if len(l.problems) == before {
+		l.sound = append(l.sound, r)
+	}
 }

@@ -191,7 +191,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		var problems source.Problems
-		if !errors.As(err, &problems) || set != nil || errAgain == nil || errAgain.Error() != err.Error() {
+		if !errors.As(err, &problems) || errAgain == nil || errAgain.Error() != err.Error() {
 			t.Fatalf("got %v, then %v", err, errAgain)
 		}
 		for _, p := range problems {

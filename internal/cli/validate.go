@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"yamtam.io/kindred/internal/lint"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/source"
+)
+
+type validateFlags struct {
+	rules   ruleFlags
+	cluster clusterFlags
+	live    bool
+	output  string
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	f := &validateFlags{}
+	command := &cobra.Command{
+		Use:   "validate --rules PATH [--crd PATH]",
+		Short: "Find the mistakes in some rules, with no cluster",
+		Long: "Checks every expression, child and status field against the CRDs given and the built-in kinds.\n" +
+			"Exits 1 on an error; warnings and notes leave the exit code at 0.",
+		Example: `  kindred validate --rules site.yaml --crd crd.yaml
+
+  # Against the CRDs of the current context, for a tool to read
+  kindred validate --rules rules/ --live -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.validate(command.Context(), f) },
+	}
+	f.rules.bind(command)
+	f.cluster.bind(command)
+	command.Flags().BoolVar(&f.live, "live", false, "take the schemas that --crd does not give from a cluster")
+	command.Flags().StringVarP(&f.output, "output", "o", "text", "`text` or json")
+	return command
+}
+
+func (a *app) validate(ctx context.Context, f *validateFlags) error {
+	if f.output != "text" && f.output != "json" {
+		return misuse("-o is text or json, not %q", f.output)
+	}
+	given, err := a.load(&f.rules)
+	problems, isProblems := errors.AsType[source.Problems](err)
+	if err != nil && (!isProblems || given == nil) {
+		return err
+	}
+	findings := lint.FromProblems(problems)
+	if catalog := given.catalog; catalog != nil {
+		if f.live {
+			cluster, err := a.connectToValidate(ctx, &f.cluster)
+			if err != nil {
+				return err
+			}
+			served, err := servedCatalog(ctx, cluster.Discovery, kindsOf(given.rules))
+			if err != nil {
+				return err
+			}
+			catalog = catalog.Over(served)
+		}
+		findings = append(findings, lint.CheckAll(given.rules, catalog)...)
+	}
+	if f.output == "json" {
+		err = lint.PrintJSON(a.Out, findings)
+	} else {
+		err = a.printFindings(findings, given)
+	}
+	if err != nil || findings.Count(lint.Error) == 0 {
+		return err
+	}
+	return &exitError{code: exitFailure}
+}
+
+func (a *app) connectToValidate(ctx context.Context, f *clusterFlags) (*live.Cluster, error) {
+	log := slog.New(slog.NewTextHandler(a.Err, nil))
+	config, namespace, err := f.config(log)
+	if err != nil {
+		return nil, err
+	}
+	return f.connect(ctx, config, namespace, live.Options{Log: log})
+}
+
+func (a *app) printFindings(findings lint.Findings, given *loaded) error {
+	printer := lint.Printer{Files: given.files}
+	if file, ok := a.Out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		printer.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		printer.Width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	if err := printer.Print(a.Out, findings); err != nil {
+		return err
+	}
+	summary := "\n" + findings.Summary()
+	if n := len(given.rules); len(findings) == 0 && n == 1 {
+		summary = "1 rule: no findings"
+	} else if len(findings) == 0 {
+		summary = fmt.Sprintf("%d rules: no findings", n)
+	}
+	_, err := fmt.Fprintln(a.Out, summary)
+	return err
+}
