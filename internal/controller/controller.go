@@ -176,7 +176,10 @@ func (c *Controller) work(ctx context.Context, i item) {
 		c.options.OnPass(i.rule, i.key, result, time.Since(began))
 	}
 
-	if err != nil || (result != nil && result.Retry) {
+	if result != nil && result.Retry {
+		c.queue.AddAfter(i, result.RetryAfter)
+	}
+	if err != nil {
 		c.queue.AddAfter(i, c.queue.retries.When(i))
 	} else {
 		c.queue.retries.Forget(i)

@@ -49,18 +49,16 @@ func (p *pass) trouble(what string, pos source.Pos, err error, secret bool) {
 // assess reports an error, and arranges for another try. Failures in a row are counted under streak.
 func (p *pass) assess(streak, what string, pos source.Pos, err error, secret bool) verdict {
 	if wait := p.asWait(err); wait != nil {
-		p.report.Retry = p.report.Retry || wait.Retry
+		if wait.Retry {
+			p.retry("wait for " + streak)
+		}
 		p.report.Working = p.report.Working || wait.Working || wait.Brief
 		return verdict{state: Waiting, message: p.report.Redactor.Scrub(wait.Message), wait: wait, alive: wait.Working || wait.Brief}
 	}
 	failure := asFailure(err)
 	attempts := failure.Attempts
 	if attempts == 0 {
-		if p.streaks == nil {
-			p.streaks = map[string]int{}
-		}
-		attempts = p.Carry.streaks[streak] + 1
-		p.streaks[streak], p.report.Retry = attempts, true
+		attempts = p.retry(streak)
 	}
 	v := verdict{state: Failed, message: p.describe(err, secret), alive: !failure.Terminal}
 	if !failure.Terminal && attempts < p.Rule.Retries {
@@ -68,6 +66,17 @@ func (p *pass) assess(streak, what string, pos source.Pos, err error, secret boo
 	}
 	p.notice(Failure, failure.Reason, pos, what+": "+v.message)
 	return v
+}
+
+// retry counts one more setback in a streak, and returns the count. The youngest
+// streak sets the pace, so that one lasting failure does not slow down the recovery from another.
+func (p *pass) retry(streak string) int {
+	count, r := p.Carry.streaks[streak]+1, p.report
+	put(&p.streaks, streak, count)
+	if delay := action.BackOff(count); !r.Retry || delay < r.RetryAfter {
+		r.Retry, r.RetryAfter = true, delay
+	}
+	return count
 }
 
 // asWait returns the wait that err stands for, or nil if it is a failure.

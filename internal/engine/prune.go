@@ -83,7 +83,7 @@ func (p *pass) strayed(watched []action.Child, chosen func(action.Child) bool) (
 		}
 		whole, err := p.World.Read(kind, id.Key)
 		if err != nil {
-			p.report.Retry = true
+			p.retry("strays ")
 			continue
 		}
 		if h.Lost = nil; whole.UID() == lost.UID {

@@ -44,8 +44,9 @@ type Report struct {
 
 	// WakeAt is the time of the next pass, or zero.
 	WakeAt time.Time
-	// Retry asks for another pass after a back-off, and Again for one now.
+	// Retry asks for another pass in RetryAfter, and Again for one now.
 	Retry, Again bool
+	RetryAfter   time.Duration
 	// Working is set while kindred itself has more to do, as opposed to waiting for others.
 	Working bool
 	// Carry goes into the next pass over this parent. It is nil if there is nothing to carry.
