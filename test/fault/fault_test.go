@@ -1,0 +1,164 @@
+package fault_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"yamtam.io/kindred/test/fault"
+	"yamtam.io/kindred/test/harness"
+)
+
+var suite = harness.New(harness.Options{})
+
+func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
+
+func resource(name, foo string) string {
+	return fmt.Sprintf("{apiVersion: crd.example.com/v1, kind: CRDResource, metadata: {name: %s}, spec: {foo: %s}}", name, foo)
+}
+
+func start(e *harness.Env, rule string) (*fault.Proxy, *harness.Kindred) {
+	proxy := &fault.Proxy{}
+	k := e.Start(harness.Operator{Rules: []string{rule}, Proxy: proxy.Wrap, Probes: true})
+	e.T.Cleanup(proxy.Heal)
+	k.WaitReady()
+	return proxy, k
+}
+
+func converged(e *harness.Env, name, foo string) {
+	e.T.Helper()
+	e.Wait("ConfigMap", name, harness.Has("data: {foo: "+foo+"}"))
+	e.Wait("CRDResource", name, harness.Has("status: {bar: "+foo+"}"), harness.Condition("Ready", "True"))
+}
+
+func TestConvergesThroughEachFault(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []fault.Kind{fault.Throttled, fault.Broken, fault.Unanswered, fault.Slow} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			e := suite.Env(t)
+			proxy, k := start(e, "rules/crd-resource.yaml")
+			for _, foo := range []string{"made", "changed"} {
+				proxy.Inject(kind, kind, kind, kind)
+				e.Apply(resource("a", foo))
+				converged(e, "a", foo)
+			}
+			if proxy.Count(kind) < 4 {
+				t.Fatalf("only %d requests were hit", proxy.Count(kind))
+			}
+			k.Quiet()
+		})
+	}
+}
+
+func TestMissesNoChangeMadeWhileWatchesAreBroken(t *testing.T) {
+	t.Parallel()
+	for name, faults := range map[string][]fault.Kind{"cut": nil, "expired": {fault.Expired, fault.Expired, fault.Expired}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := suite.Env(t)
+			proxy, k := start(e, "rules/crd-resource.yaml")
+			for _, name := range []string{"edited", "robbed", "deleted"} {
+				e.Apply(resource(name, "old"))
+				converged(e, name, "old")
+			}
+			proxy.Freeze()
+			e.Apply(resource("edited", "new"))
+			e.Apply(resource("added", "new"))
+			e.Delete("ConfigMap", "robbed")
+			e.Delete("CRDResource", "deleted")
+			proxy.Inject(faults...)
+			if proxy.Cut() == 0 {
+				t.Fatal("there was no watch to cut")
+			}
+			proxy.Thaw()
+
+			converged(e, "edited", "new")
+			converged(e, "added", "new")
+			converged(e, "robbed", "old")
+			e.Eventually("the deleted parent's record to go", func() error {
+				if records := e.In(k.StateNamespace).Names("Secret", ""); len(records) != 3 {
+					return fmt.Errorf("the records are %q", records)
+				}
+				return nil
+			})
+			if got := proxy.Count(fault.Expired); got != len(faults) {
+				t.Errorf("%d watches expired, want %d", got, len(faults))
+			}
+			k.Quiet()
+		})
+	}
+}
+
+// With its watches frozen, kindred has only the answers to its own writes to go by.
+func TestAStaleCacheNeverShowsAnOlderStatus(t *testing.T) {
+	t.Parallel()
+	for name, faults := range map[string][]fault.Kind{"answered": nil, "unanswered": {fault.Unanswered, fault.Unanswered, fault.Unanswered}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := suite.Env(t)
+			proxy := &fault.Proxy{}
+			t.Cleanup(proxy.Heal)
+			k := e.Start(harness.Operator{Proxy: proxy.Wrap, Probes: true, Text: `
+				apiVersion: kindred.yamtam.io/v1
+				kind: Rule
+				metadata: {name: count}
+				spec:
+				  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
+				  steps:
+				    - id: marks
+				      value: ${self.?status.?bar.orValue('')}
+				  status:
+				    bar: "${size(marks) < 5 ? marks + 'x' : marks}"
+			`})
+			k.WaitReady()
+			k.Mark()
+			proxy.AfterWrite(proxy.Freeze)
+			proxy.Inject(faults...)
+			e.Apply(resource("a", "any"))
+			e.Wait("CRDResource", "a", harness.Has("status: {bar: xxxxx}"))
+			proxy.AfterWrite(nil)
+			proxy.Thaw()
+			k.Settle()
+			if writes := k.Requests().Writes().To("crdresources/status"); len(writes) != 5 {
+				t.Errorf("counting to five took these writes:%s", writes)
+			}
+		})
+	}
+}
+
+func TestAStaleCacheDoesNotUndoOrphaning(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	proxy, k := start(e, "rules/crd-resource.yaml")
+	e.Apply(resource("a", "kept"))
+	converged(e, "a", "kept")
+	proxy.Freeze()
+	e.DeleteCascade("CRDResource", "a", "Orphan")
+	e.WaitGone("CRDResource", "a")
+	orphan := e.Expect("ConfigMap", "a", harness.Has("metadata: {ownerReferences: null}"))
+	proxy.Thaw()
+	e.In(k.StateNamespace).WaitNames("Secret", "")
+	k.Quiet()
+	e.Expect("ConfigMap", "a", harness.Unchanged(orphan))
+}
+
+func TestSurvivesARestartOfTheAPIServer(t *testing.T) {
+	t.Parallel()
+	e := suite.Private(t, harness.Options{NoControllers: true})
+	k := e.Start(harness.Operator{Rules: []string{"rules/crd-resource.yaml"}})
+	e.Apply(resource("a", "before"))
+	converged(e, "a", "before")
+	process := k.Process()
+	if err := e.Plane.RestartAPIServer(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	e.Eventually("the CRD to be served again", func() error {
+		_, err := e.TryApply(e.Object(resource("a", "after")))
+		return err
+	})
+	converged(e, "a", "after")
+	if process.Exited() {
+		t.Error("kindred has ended")
+	}
+}
