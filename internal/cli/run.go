@@ -1,121 +1,158 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
-	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"yamtam.io/kindred/internal/controller"
+	"yamtam.io/kindred/internal/election"
+	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/live"
 )
 
 // drainTimeout is how long the passes under way may take after a signal: less than a pod's grace period.
 const drainTimeout = 20 * time.Second
 
-type runFlags struct {
-	rules   ruleFlags
-	cluster clusterFlags
-	log     logFlags
-
-	once           bool
-	workers, burst int
-	qps            float32
-
-	probeAddress, metricsAddress, webhookAddress string
+// companion runs beside the controller on every replica, leading or not.
+type companion interface {
+	// SetRules gets the rules at the start and at each reload, once their CRDs are installed and
+	// before the controller does. An error ends the start, and leaves a reload to be tried again.
+	SetRules(ctx context.Context, given *loaded) error
+	// Ready reports whether the API server calls this process, and why that would fail now.
+	Ready() (serving bool, err error)
+	// Close is called after the controller has stopped and the Lease is handed over.
+	Close()
 }
 
-func (a *app) runCommand() *cobra.Command {
-	f := &runFlags{}
-	command := &cobra.Command{
-		Use:   "run --rules PATH [--crd PATH]",
-		Short: "Reconcile the parents of some rules, until stopped",
-		Long:  "Installs the CRDs given, then keeps each parent's children and status as the rules say.",
-		Example: `  # Against the current context
-  kindred run --rules site.yaml --crd crd.yaml
-
-  # In one namespace, and only until there is nothing left to do
-  kindred run --rules rules/ -n team-a --once`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context(), f) },
-	}
-	f.rules.bind(command)
-	f.cluster.bind(command)
-	f.cluster.bindState(command)
-	f.cluster.bindNamespaces(command)
-	f.log.bind(command)
-	flags := command.Flags()
-	flags.BoolVar(&f.once, "once", false, "stop when nothing is left to do but wait; exit 1 if a parent failed")
-	flags.IntVar(&f.workers, "workers", controller.DefaultWorkers, "parents reconciled at once")
-	flags.Float32Var(&f.qps, "kube-api-qps", 0, "at most this many requests a second to the API server (default: no limit)")
-	flags.IntVar(&f.burst, "kube-api-burst", 0, "requests allowed at once above --kube-api-qps (default: twice that)")
-	flags.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081", "the `address` of /healthz and /readyz; 0 turns them off")
-	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "the `address` of /metrics; 0 turns it off")
-	flags.StringVar(&f.webhookAddress, "webhook-bind-address", ":9443", "the `address` of the webhooks, if a rule has any")
-	return command
+// runner is one `kindred run`.
+type runner struct {
+	*app
+	flags      *runFlags
+	log        *slog.Logger
+	cluster    *live.Cluster
+	controller *controller.Controller
+	companions []companion
+	// candidate is nil without an election.
+	candidate *election.Candidate
+	// crds is the digest of the CRDs that were last installed.
+	crds string
 }
 
 func (a *app) run(ctx context.Context, f *runFlags) error {
-	if f.workers < 1 || f.qps < 0 || f.burst < 0 {
-		return misuse("--workers must be at least 1, and --kube-api-qps and --kube-api-burst cannot be negative")
-	}
-	log, err := f.log.logger(a.Err)
+	shard, err := f.check()
 	if err != nil {
 		return err
 	}
+	if f.dryRun {
+		return misuse("--dry-run is not available yet")
+	}
+	r := &runner{app: a, flags: f}
+	if r.log, err = f.log.logger(a.Err); err != nil {
+		return err
+	}
+	follow := r.follower()
 	given, err := a.load(&f.rules)
 	if err != nil {
 		return err
 	}
-	config, namespace, err := f.cluster.config(log)
-	if err != nil {
-		return err
-	}
-	if f.qps > 0 {
-		if config.QPS, config.Burst = f.qps, f.burst; f.burst == 0 {
-			config.Burst = max(int(2*f.qps), 1)
-		}
-	}
-	cluster, err := f.cluster.connect(ctx, config, namespace, live.Options{Log: log})
-	if err == nil {
-		log.Info("starting", "version", buildVersion(), "server", config.Host, "rules", len(given.rules), "stateNamespace", cluster.StateNamespace)
-		err = cluster.Client.InstallCRDs(ctx, objectsOf(given.crds), log)
-	}
-	if err != nil || ctx.Err() != nil {
+	if err := r.connect(ctx, shard); err != nil {
 		return unlessStopped(ctx, err)
 	}
-
-	c := controller.New(controller.Options{Cluster: cluster, Actions: a.actions, Workers: f.workers, OnBound: logFindings(ctx, log, cluster.Discovery)})
-	defer c.Close()
-	stopProbes, err := serve(log, "probes", f.probeAddress, c.Probes())
+	r.controller = controller.New(controller.Options{
+		Cluster: r.cluster, Actions: a.actions, Workers: f.workers,
+		OnBound: logFindings(ctx, r.log, r.cluster.Discovery),
+	})
+	defer r.controller.Close()
+	r.companions = []companion{}
+	for _, c := range r.companions {
+		defer c.Close()
+	}
+	stopServing, err := r.serve()
 	if err != nil {
 		return err
 	}
-	defer stopProbes()
-	c.SetRules(given.rules)
-	err = reconcile(ctx, c, f.once)
-	log.Info("stopped")
+	defer stopServing()
+	if _, err := r.use(ctx, given); err != nil || ctx.Err() != nil {
+		return unlessStopped(ctx, err)
+	}
+	err = r.lead(ctx, follow(ctx))
+	r.log.Info("stopped")
+	return unlessStopped(ctx, err)
+}
+
+func (r *runner) connect(ctx context.Context, shard live.Shard) error {
+	f := r.flags
+	config, namespace, err := f.cluster.config(r.log)
+	if err != nil {
+		return err
+	}
+	if f.elect || shard.Count > 1 {
+		client, err := kube.NewClient(config)
+		if err != nil {
+			return err
+		}
+		r.candidate = election.New(election.Options{
+			Client: client, Namespace: cmp.Or(f.cluster.stateNamespace, namespace), Name: f.leaseName,
+			Shard: shard, Duration: f.leaseDuration, Log: r.log,
+		})
+		config = rest.CopyConfig(config)
+		config.Wrap(r.candidate.Fence)
+	}
+	if f.qps > 0 {
+		config.QPS, config.Burst = f.qps, cmp.Or(f.burst, max(int(2*f.qps), 1))
+	}
+	if r.cluster, err = f.cluster.connect(ctx, config, namespace, live.Options{Log: r.log, Shard: shard}); err == nil {
+		r.log.Info("starting", "version", buildVersion(), "server", config.Host, "stateNamespace", r.cluster.StateNamespace, "shard", f.shard)
+	}
 	return err
 }
 
-func reconcile(ctx context.Context, c *controller.Controller, once bool) error {
+// lead stands by with warm caches until it is this process's turn, and then works.
+func (r *runner) lead(ctx context.Context, stopReloading func()) (err error) {
+	defer stopReloading()
+	work := func(held context.Context) {
+		err = r.reconcile(ctx, held)
+		// Calls under way count as work: they end before the Lease is handed over.
+		stopReloading()
+		r.controller.Close()
+	}
+	if r.candidate == nil {
+		work(context.WithoutCancel(ctx))
+		return err
+	}
+	if err := r.candidate.Win(ctx); err != nil {
+		return err
+	}
+	if lost := r.candidate.Lead(ctx, work); lost != nil {
+		return lost
+	}
+	return err
+}
+
+// reconcile drains when ctx ends, and stops dead when held does.
+func (r *runner) reconcile(ctx, held context.Context) error {
 	stop, end := context.WithCancel(ctx)
 	defer end()
-	abort, cutShort := context.WithCancel(context.WithoutCancel(ctx))
+	abort, cutShort := context.WithCancel(held)
 	defer cutShort()
 	context.AfterFunc(stop, func() { time.AfterFunc(drainTimeout, cutShort) })
 	verdict := make(chan error, 1)
-	if once {
+	if r.flags.once {
 		go func() {
-			verdict <- c.WaitIdle(stop)
+			verdict <- r.controller.WaitIdle(stop)
 			end()
 		}()
 	} else {
 		verdict <- nil
 	}
-	c.Run(stop, abort, false)
-	return unlessStopped(ctx, <-verdict)
+	r.controller.Run(stop, abort, r.candidate != nil)
+	end()
+	return <-verdict
 }
 
 // unlessStopped drops the error that a signal has caused.

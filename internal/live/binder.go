@@ -51,7 +51,8 @@ func (b *binder) step() time.Duration {
 	b.tell(next, err)
 	sight := next.sight()
 	changed := !maps.Equal(old.apis, next.apis) || !slices.Equal(b.sight, sight)
-	canRun := err == nil && b.active.Load()
+	// A takeover that began during this step has not been prepared for yet.
+	canRun := err == nil && b.active.Load() && !b.takingOver.Load()
 	if wasRunning := b.running.Swap(canRun); canRun && (!wasRunning || changed) {
 		if !wasRunning {
 			b.log.Info("watching", "kind", next.parents.kind.Kind, "parents", len(b.Parents()))

@@ -1,0 +1,110 @@
+// Package election sees to it that one process at a time works on a share of
+// the parents. It knows nothing of rules, and writes only its own Lease.
+//
+// It does not use client-go's leaderelection, whose imports would link in every
+// typed client and which knows of no Lease but its own.
+//
+// A process first takes its Lease, and then looks at the Leases of other shard
+// counts that cover any of its parents. If one is held, it lets go again. Of two
+// that do so at once at least one sees the other, so they never both work.
+// No clocks are compared: a Lease has lapsed when it has been seen unchanged for long enough.
+package election
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+)
+
+const (
+	// DefaultName is the name of an unsharded installation's Lease, and the start of its shards'.
+	DefaultName = "kindred"
+	// DefaultDuration is the longest that parents go unattended when their leader dies.
+	DefaultDuration = 15 * time.Second
+)
+
+// These are a stored format.
+const (
+	// labelElection holds the name that the Leases of one installation share.
+	labelElection = object.Domain + "/election"
+	// annotationLapsed lists the versions of other Leases that are known to have lapsed.
+	annotationLapsed = object.Domain + "/lapsed"
+)
+
+// Grant is a permission on leases.coordination.k8s.io in the state namespace.
+type Grant struct {
+	Verbs []string
+	// Names is empty where RBAC cannot narrow the verbs by name.
+	Names []string
+}
+
+// Grants returns all that the processes of an installation with that many shards need.
+func Grants(name string, shards int) []Grant {
+	var names []string
+	for i := range max(shards, 1) {
+		names = append(names, LeaseName(name, live.Shard{Index: i, Count: shards}))
+	}
+	return []Grant{{Verbs: []string{"create", "list"}}, {Verbs: []string{"update"}, Names: names}}
+}
+
+// LeaseName returns the name of a shard's Lease.
+func LeaseName(name string, shard live.Shard) string {
+	if shard.Count <= 1 {
+		return name
+	}
+	return fmt.Sprintf("%s-%d-of-%d", name, shard.Index, shard.Count)
+}
+
+// shardOf reverses LeaseName. A name that it cannot read may cover anything.
+func shardOf(name, lease string) live.Shard {
+	i, n, _ := strings.Cut(strings.TrimPrefix(lease, name+"-"), "-of-")
+	index, errIndex := strconv.Atoi(i)
+	count, errCount := strconv.Atoi(n)
+	if lease == name || errIndex != nil || errCount != nil {
+		return live.Shard{}
+	}
+	return live.Shard{Index: index, Count: count}
+}
+
+func overlap(a, b live.Shard) bool {
+	has := func(s live.Shard, bucket int) bool { return s.Count <= 1 || bucket%s.Count == s.Index }
+	for bucket := range object.Buckets {
+		if has(a, bucket) && has(b, bucket) {
+			return true
+		}
+	}
+	return false
+}
+
+// The pace of an election, as parts of a Lease's duration. The gap between tenure and
+// patience is for a leader's last requests, and patience leaves time to take over within the duration.
+
+func beat(duration time.Duration) time.Duration { return min(duration/10, 2*time.Second) }
+
+// tenure is how long a leader works after sending a renewal that succeeded.
+func tenure(duration time.Duration) time.Duration { return duration * 6 / 10 }
+
+// patience is how long the others wait after they have seen one.
+func patience(duration time.Duration) time.Duration { return duration * 8 / 10 }
+
+func leases() object.Kind {
+	return object.Kind{
+		GroupVersionKind: schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"},
+		Resource:         "leases", Namespaced: true,
+	}
+}
+
+func holderOf(lease object.Object) string { return lease.Text("spec", "holderIdentity") }
+
+func durationOf(lease object.Object) time.Duration {
+	seconds, _ := lease.Int("spec", "leaseDurationSeconds")
+	return time.Duration(seconds) * time.Second
+}
+
+func versionOf(lease object.Object) string { return lease.Name() + "@" + lease.ResourceVersion() }
