@@ -1,0 +1,70 @@
+package lives
+
+import (
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/kubelet"
+)
+
+func backupPolicy(s *stage) {
+	const kind, name, claim = "BackupPolicy", "postgres-nightly-backup", "pg-data-pvc"
+	const cleanup = name + "-cleanup"
+	// Due once in four years, so that the real CronJob controller starts no backup.
+	const schedule = "0 2 29 2 *"
+
+	sample := s.sample()
+	sample.Set(schedule, "spec", "schedule")
+	policy := s.ApplyObjects(sample)
+	s.Wait(kind, name, notReady(claim), has(`status: {phase: Pending}`))
+	s.WaitNames("CronJob", "")
+	s.ApplyFile("examples/backup-policy/setup.yaml")
+	s.Wait(kind, name, ready(), has(`metadata: {finalizers: [ops.io/cleanup-backups]}`))
+
+	isRepaired(s.Env, "CronJob", name, `spec: {suspend: true}`, `spec: {suspend: false, schedule: "`+schedule+`"}`)
+	comesBack(s.Env, "CronJob", name)
+
+	// A change, and a restart, while a backup runs.
+	s.Steer(kubelet.Ready)
+	s.Kubectl("create", "job", "first", "--from=cronjob/"+name)
+	s.Wait(kind, name, has(`status: {phase: Running, lastBackupTime: null}`))
+	s.whileStopped(func() { s.Patch(kind, name, `spec: {retentionDays: 3}`) })
+	s.Wait("CronJob", name, has(`spec: {jobTemplate: {spec: {template: {spec: {containers: [{env: [
+		{name: SOURCE}, {value: "backup:backups/%s/%s"}, {value: "3"}]}]}}}}}`, s.Namespace, name))
+	s.Steer(kubelet.Auto)
+	s.Wait(kind, name, has(`status: {phase: Completed}`))
+	backedUp := has(`status: {lastBackupTime: %q}`, s.Get("Job", "first").Text("status", "completionTime"))
+	s.Wait(kind, name, ready(), backedUp)
+	s.kindred.QuietAfterRestart()
+
+	// Without the claim backups pause, and the time of the last outlives its Job.
+	s.Delete("PersistentVolumeClaim", claim)
+	s.Wait("CronJob", name, has(`spec: {suspend: true}`))
+	s.WaitGone("Job", "first")
+	s.WaitGone("PersistentVolumeClaim", claim)
+	s.Wait(kind, name, notReady(claim), has(`status: {phase: Pending}`), backedUp)
+	s.ApplyFile("examples/backup-policy/setup.yaml")
+	s.Wait("CronJob", name, has(`spec: {suspend: false}`))
+
+	// A backup that no CronJob owns outlasts it, and holds up the cleanup.
+	s.Steer(kubelet.Ready)
+	s.Kubectl("create", "job", "late", "--from=cronjob/"+name)
+	s.Patch("Job", "late", `metadata: {ownerReferences: null}`)
+	s.Delete(kind, name)
+	s.WaitGone("CronJob", name)
+	s.Wait(kind, name, notReady("cleanup"))
+	s.WaitNames("Job", "", "late")
+	s.Delete("Job", "late")
+
+	// The policy stays for as long as its cleanup has not succeeded.
+	s.Wait("Job", cleanup, has(`status: {ready: 1}`))
+	job := comesBack(s.Env, "Job", cleanup, has(`status: {ready: 1}`))
+	s.kindred.Restart()
+	s.kindred.Settle()
+	s.Expect(kind, name)
+	s.Expect("Job", cleanup, harness.Unchanged(job))
+	s.Steer(kubelet.Auto)
+	s.WaitGone(kind, name)
+	if left := s.Find("Job", cleanup); left != nil && left.Get("metadata", "deletionTimestamp") == nil {
+		s.T.Error("the cleanup Job has outlived its policy")
+	}
+	s.nothingLeft(policy)
+}
