@@ -88,4 +88,6 @@ func (p *pass) isLoose(child action.Child) bool {
 	return isFinal(child) || !object.CanReference(p.parent.ID.Key, child.ID.Key)
 }
 
-func isFinal(child action.Child) bool { return strings.HasPrefix(child.Claim.Marks.Step, rule.FinalMark) }
+func isFinal(child action.Child) bool {
+	return strings.HasPrefix(child.Claim.Marks.Step, rule.FinalMark)
+}

@@ -1,0 +1,149 @@
+// Package manual runs what the README and the language's pages show.
+package manual
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/action/builtin"
+	"yamtam.io/kindred/internal/cli"
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/manual/count"
+)
+
+var suite = harness.New(harness.Options{CRDs: []string{"testdata/crd.yaml"}})
+
+func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
+
+const root = "../../"
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(root + path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// blocks returns a page's fenced blocks with that label.
+func blocks(t *testing.T, page, label string) (found []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile("(?ms)^```"+label+"\n(.*?)^```$").FindAllStringSubmatch(read(t, page), -1) {
+		found = append(found, match[1])
+	}
+	if len(found) == 0 {
+		t.Fatalf("%s has no block of %s", page, label)
+	}
+	return found
+}
+
+// whole makes a rule for Sites of a block that shows only some keys of its spec.
+func whole(block string) string {
+	if strings.HasPrefix(block, "apiVersion:") {
+		return block
+	}
+	return "apiVersion: kindred.yamtam.io/v1\nkind: Rule\nmetadata: {name: shown}\nspec:\n  watch: {apiVersion: web.example.com/v1, kind: Site}\n  " +
+		strings.ReplaceAll(block, "\n", "\n  ")
+}
+
+// kindred runs a command of a build that has the manual's own action too.
+func kindred(t *testing.T, rule string, args ...string) string {
+	t.Helper()
+	var out, log bytes.Buffer
+	streams := cli.Streams{In: strings.NewReader(rule), Out: &out, Err: &log}
+	if code := cli.Execute(t.Context(), append(args, "--rules=-", "--allow-exec"), streams, append(builtin.Actions(), count.Type())); code != 0 {
+		t.Fatalf("kindred %s exits %d:\n%s%s\nThe rule:\n%s", args[0], code, &out, &log, rule)
+	}
+	return out.String()
+}
+
+func TestEveryRuleShownIsValidAndRenders(t *testing.T) {
+	t.Parallel()
+	crds := []string{"--crd=testdata/crd.yaml", "--crd=" + root + "examples/crd-resource/crd.yaml"}
+	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/rules.md", "docs/expressions.md", "docs/actions.md"} {
+		t.Run(page, func(t *testing.T) {
+			for _, block := range blocks(t, page, "yaml") {
+				kindred(t, whole(block), append([]string{"validate"}, crds...)...)
+				render := append([]string{"render", "-f=testdata/site.yaml", "-f=" + root + "examples/crd-resource/sample.yaml"}, crds...)
+				if out := kindred(t, whole(block), render...); out == "" && strings.Contains(block, "apply:") {
+					t.Errorf("nothing comes of:\n%s", block)
+				}
+				if strings.Contains(block, "finalizer:") {
+					render[1] = "-f=testdata/deleted.yaml"
+					if out := kindred(t, whole(block), render...); !strings.Contains(out, "kind: Job") {
+						t.Errorf("the finalizer makes no Job:\n%s", out)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestTheReadmesRuleRuns(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	e.Start(harness.Operator{Text: blocks(t, "README.md", "yaml")[0]})
+	e.ApplyFile("examples/crd-resource/sample.yaml")
+	e.Wait("CRDResource", "example", harness.Has(`status: {bar: "Hello, hello!"}`), harness.Condition("Ready", "True"))
+}
+
+func TestAnActionFromOutsideTheEngineWorksInEveryWorld(t *testing.T) {
+	t.Parallel()
+	if blocks(t, "docs/extending.md", "go")[0] != read(t, "test/manual/count/count.go") {
+		t.Error("docs/extending.md does not show count.go as it is")
+	}
+	e, rule := suite.Env(t), whole(blocks(t, "docs/extending.md", "yaml count")[0])
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: one}}"
+	kindred(t, rule, "validate", "--crd=testdata/crd.yaml")
+	if out := kindred(t, rule, "render", "-f=testdata/site.yaml", "--status", "--observed", e.File("secret.yaml", secret)); !strings.Contains(out, "secrets: 1") {
+		t.Errorf("render gives:\n%s", out)
+	}
+	e.ApplyFile("testdata/site.yaml")
+	e.Apply(secret)
+	kindred(t, rule, "run", "--once", "--kubeconfig", e.Plane.Kubeconfig, "-n", e.Namespace, "--state-namespace", e.Namespace,
+		"--metrics-bind-address=0", "--health-probe-bind-address=0")
+	e.Expect("Site", "shop", harness.Has("status: {secrets: 1}"))
+}
+
+func TestTheTutorialsCommandsDoAsItSays(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	dir := filepath.Dir(e.File("tutorial.yaml", blocks(t, "docs/tutorial.md", "yaml")[0]))
+	for name, target := range map[string]string{"examples": e.Path("examples"), "kindred": suite.Binary(t), "kubectl": e.Plane.Binaries.Kubectl} {
+		if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for step := range strings.SplitSeq("\n"+strings.Join(blocks(t, "docs/tutorial.md", "console"), ""), "\n$ ") {
+		line, want, _ := strings.Cut(step, "\n")
+		command := harness.Command{Binary: "/bin/sh", Args: []string{"-c", "exec ./" + line}, Dir: dir}
+		switch {
+		case line == "":
+		case strings.HasPrefix(line, "kindred run"):
+			command.Args[1] += " -n " + e.Namespace + " --metrics-bind-address=0 --health-probe-bind-address=0"
+			e.Launch(command)
+		default:
+			if result := e.Exec(command); result.Code != 0 || (want != "" && strings.TrimSpace(result.Stdout) != strings.TrimSpace(want)) {
+				t.Fatalf("%s\nwant: %s\ngot: %s", line, want, result)
+			}
+		}
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, _ := filepath.Glob(root + "docs/*.md")
+	examples, _ := filepath.Glob(root + "examples/*/README.md")
+	for _, page := range append(append(pages, examples...), root+"README.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, strings.TrimPrefix(page, root)), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
