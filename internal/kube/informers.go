@@ -52,7 +52,7 @@ func (r *Informers) Open(s Selection, options ViewOptions) *View {
 	}
 	v := &View{
 		registry: r, selection: s, selector: selector, options: options, state: ErrSyncing,
-		objects: map[object.Key]*object.Observed{}, ahead: map[object.Key]uint64{}, dead: map[types.UID]bool{}, held: map[object.Key]*Change{},
+		objects: map[object.Key]*object.Observed{}, ahead: map[object.Key]uint64{}, dead: map[types.UID]uint64{}, held: map[object.Key]*Change{},
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

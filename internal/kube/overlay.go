@@ -15,7 +15,7 @@ func (v *View) overlay(o object.Object) *object.Observed {
 	key, version := seen.ID.Key, versionOf(seen.ResourceVersion)
 	selected := v.selector.Empty() || v.selector.Matches(object.LabelsOf(o))
 	v.change(func(set func(object.Key, *object.Observed)) {
-		if version <= max(v.version, v.ahead[key]) || v.dead[seen.UID] {
+		if _, isDead := v.dead[seen.UID]; isDead || version <= max(v.version, v.ahead[key]) {
 			return
 		}
 		if v.ahead[key] = version; selected {
@@ -31,7 +31,7 @@ func (v *View) overlay(o object.Object) *object.Observed {
 func (v *View) bury(key object.Key, uid types.UID) {
 	v.change(func(set func(object.Key, *object.Observed)) {
 		if seen := v.objects[key]; seen != nil && seen.UID == uid {
-			v.dead[uid] = true
+			v.dead[uid] = versionOf(seen.ResourceVersion)
 			set(key, nil)
 		}
 	})

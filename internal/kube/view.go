@@ -34,10 +34,10 @@ type View struct {
 	// listed is set after the first list, and resyncing while an old feed may still be running.
 	listed, resyncing bool
 	// version is how far the watch has come. ahead holds the versions of writes
-	// that it has not reached, and dead the objects whose deletion it has not.
+	// that it has not reached, and dead the last versions of objects whose deletion it has not.
 	version uint64
 	ahead   map[object.Key]uint64
-	dead    map[types.UID]bool
+	dead    map[types.UID]uint64
 	// held collects the changes of objects that the view's owner is writing.
 	held map[object.Key]*Change
 }
@@ -169,7 +169,7 @@ func (v *View) event(seen *object.Observed, deleted bool) {
 	key, version := seen.ID.Key, versionOf(seen.ResourceVersion)
 	v.change(func(set func(object.Key, *object.Observed)) {
 		v.version = max(v.version, version)
-		isDead := v.dead[seen.UID]
+		_, isDead := v.dead[seen.UID]
 		if deleted {
 			delete(v.dead, seen.UID)
 		}
@@ -193,10 +193,12 @@ func (v *View) bookmark(version uint64) {
 func (v *View) replace(listed []*object.Observed, version uint64) {
 	v.change(func(set func(object.Key, *object.Observed)) {
 		maps.DeleteFunc(v.ahead, func(_ object.Key, written uint64) bool { return written <= version })
-		present, dead := make(map[object.Key]bool, len(listed)), map[types.UID]bool{}
+		// An object that came and went after the list was made has yet to show on the watch.
+		present, dead := make(map[object.Key]bool, len(listed)), maps.Clone(v.dead)
+		maps.DeleteFunc(dead, func(_ types.UID, last uint64) bool { return last <= version })
 		for _, seen := range listed {
-			if v.dead[seen.UID] {
-				dead[seen.UID] = true
+			if last, isDead := v.dead[seen.UID]; isDead {
+				dead[seen.UID] = last
 			} else if present[seen.ID.Key] = true; v.ahead[seen.ID.Key] == 0 {
 				set(seen.ID.Key, seen)
 			}
