@@ -107,6 +107,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.Err)
 	root.AddCommand(
 		a.runCommand(),
+		a.releaseCommand(),
 
 		a.renderCommand(),
 		a.validateCommand(),

@@ -13,6 +13,7 @@ import (
 	"yamtam.io/kindred/internal/election"
 	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/metrics"
 )
 
 // drainTimeout is how long the passes under way may take after a signal: less than a pod's grace period.
@@ -36,6 +37,7 @@ type runner struct {
 	log        *slog.Logger
 	cluster    *live.Cluster
 	controller *controller.Controller
+	metrics    *metrics.Metrics
 	companions []companion
 	// candidate is nil without an election.
 	candidate *election.Candidate
@@ -51,7 +53,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	if f.dryRun {
 		return misuse("--dry-run is not available yet")
 	}
-	r := &runner{app: a, flags: f}
+	r := &runner{app: a, flags: f, metrics: metrics.New(buildVersion(), shard)}
 	if r.log, err = f.log.logger(a.Err); err != nil {
 		return err
 	}
@@ -65,6 +67,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	}
 	r.controller = controller.New(controller.Options{
 		Cluster: r.cluster, Actions: a.actions, Workers: f.workers,
+		Wrap: r.metrics.Wrap, OnPass: r.metrics.OnPass, OnError: r.metrics.OnError,
 		OnBound: logFindings(ctx, r.log, r.cluster.Discovery),
 	})
 	defer r.controller.Close()
@@ -91,6 +94,7 @@ func (r *runner) connect(ctx context.Context, shard live.Shard) error {
 	if err != nil {
 		return err
 	}
+	config.Wrap(r.metrics.Transport)
 	if f.elect || shard.Count > 1 {
 		client, err := kube.NewClient(config)
 		if err != nil {
@@ -116,6 +120,8 @@ func (r *runner) connect(ctx context.Context, shard live.Shard) error {
 func (r *runner) lead(ctx context.Context, stopReloading func()) (err error) {
 	defer stopReloading()
 	work := func(held context.Context) {
+		r.metrics.SetLeading(true)
+		defer r.metrics.SetLeading(false)
 		err = r.reconcile(ctx, held)
 		// Calls under way count as work: they end before the Lease is handed over.
 		stopReloading()

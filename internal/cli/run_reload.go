@@ -29,6 +29,7 @@ func (r *runner) use(ctx context.Context, given *loaded) (changed []string, err 
 			return nil, err
 		}
 	}
+	r.metrics.SetRules(given.rules)
 	return r.controller.SetRules(given.rules), nil
 }
 
@@ -69,9 +70,11 @@ func (r *runner) reload(ctx context.Context, paths []string, stable reload.Conte
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
+		r.metrics.Reloaded(false)
 		r.log.Error("the changed files cannot be used, and the old rules go on", "error", err)
 	default:
 		verdict = reload.Taken
+		r.metrics.Reloaded(true)
 		r.log.Info("reloaded", "rules", len(given.rules), "changed", strings.Join(changed, ","))
 	}
 	return verdict

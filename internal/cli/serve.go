@@ -23,6 +23,7 @@ func (r *runner) serve() (stop func(), err error) {
 		handler             http.Handler
 	}{
 		{"probes", "--health-probe-bind-address", r.flags.probeAddress, r.controller.Probes(r.readiness)},
+		{"metrics", "--metrics-bind-address", r.flags.metricsAddress, r.metrics.Handler(r.controller, r.cluster)},
 		{"profiles", "--pprof-bind-address", r.flags.pprofAddress, profiles()},
 	} {
 		if endpoint.address == "0" || endpoint.address == "" {

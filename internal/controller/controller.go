@@ -33,6 +33,8 @@ type Options struct {
 	Wrap func(live.Subject, action.World) action.World
 	// OnPass hears of each pass. The result is nil if there was no parent, or the rule could not run.
 	OnPass func(ruleName string, key object.Key, result *live.Result, took time.Duration)
+	// OnError hears of each pass that could not be completed.
+	OnError func(ruleName string)
 	// OnParent hears of each change of a watched object, before the pass that it causes.
 	OnParent func(ruleName string, change kube.Change)
 	// OnBound is called when a rule has come to life, and when its schemas have changed.
@@ -169,6 +171,9 @@ func (c *Controller) work(ctx context.Context, i item) {
 	}
 	if err != nil {
 		c.log.Warn("a pass could not be completed, and will be tried again", "rule", i.rule, "parent", i.key.String(), "error", err)
+		if c.options.OnError != nil {
+			c.options.OnError(i.rule)
+		}
 	}
 	c.tally.note(i, result, err)
 	c.crier.tell(i, result)
@@ -210,3 +215,6 @@ func (c *Controller) pass(ctx context.Context, i item) (result *live.Result, err
 
 // QueueLength returns the number of parents that wait for a worker.
 func (c *Controller) QueueLength() int { return c.queue.Len() }
+
+// Workers returns how many workers are in a pass, and how many there are.
+func (c *Controller) Workers() (busy, all int) { return c.queue.busy(), c.options.Workers }

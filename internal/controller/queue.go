@@ -58,6 +58,12 @@ func (q *queue) done(i item) {
 	q.lanes.busy--
 }
 
+func (q *queue) busy() int {
+	q.lanes.mu.Lock()
+	defer q.lanes.mu.Unlock()
+	return q.lanes.busy
+}
+
 // isIdle reports whether no item waits and none is being worked on.
 func (q *queue) isIdle() bool {
 	q.lanes.mu.Lock()

@@ -61,6 +61,8 @@ func (o Options) scope(kind object.Kind) []string {
 // Shard is a share of the parents: those in the buckets that leave Index when divided by Count. The zero value is all.
 type Shard struct{ Index, Count int }
 
+func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(max(s.Count, 1)) }
+
 // Has reports whether a parent is in the share.
 func (s Shard) Has(key object.Key) bool { return s.Count <= 1 || key.Bucket()%s.Count == s.Index }
 

@@ -72,15 +72,21 @@ func (w *world) Record() (action.Record, error) {
 	if w.record = view.Get(w.recordKey()); w.record == nil {
 		return record, nil
 	}
-	data, err := unpack(w.record.Object())
+	return DecodeRecord(w.recordKey(), w.record.Object())
+}
+
+// DecodeRecord returns the record in the Secret with that key.
+func DecodeRecord(key object.Key, secret object.Object) (action.Record, error) {
+	var record action.Record
+	data, err := unpack(secret)
 	if err == nil {
 		err = json.Unmarshal(data, &record)
 	}
 	switch {
 	case err != nil:
-		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s is damaged; deleting it makes kindred send its requests anew", w.recordKey())
+		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s is damaged; deleting it makes kindred send its requests anew", key)
 	case record.Version > action.RecordVersion:
-		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s was written by a later release of kindred; upgrade", w.recordKey())
+		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s was written by a later release of kindred; upgrade", key)
 	}
 	return record, nil
 }

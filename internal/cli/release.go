@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/release"
+)
+
+type releaseFlags struct {
+	cluster clusterFlags
+	dryRun  bool
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	f := &releaseFlags{}
+	command := &cobra.Command{
+		Use:   "release RULE",
+		Short: "Take away a retired rule's finalizers, marks and records",
+		Long: "Takes the rule's finalizers off its parents and its marks off their children, and deletes its records.\n" +
+			"No child is deleted, and no undo is sent. First take the rule out of the files, or stop kindred:\n" +
+			"a rule that still runs would find its children's names taken.",
+		Example: `  # See what would change, and which undos would never be sent
+  kindred release site --state-namespace kindred-system --dry-run
+
+  kindred release site --state-namespace kindred-system`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || len(validation.IsDNS1123Label(args[0])) > 0 {
+				return misuse("give the name of one rule, as in its metadata.name")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, args []string) error { return a.release(command.Context(), f, args[0]) },
+	}
+	f.cluster.bind(command)
+	f.cluster.bindState(command)
+	f.cluster.bindNamespaces(command)
+	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "print what would be done, and change nothing")
+	return command
+}
+
+func (a *app) release(ctx context.Context, f *releaseFlags, ruleName string) error {
+	log := slog.New(slog.NewTextHandler(a.Err, nil))
+	config, namespace, err := f.cluster.config(log)
+	if err != nil {
+		return err
+	}
+	cluster, err := f.cluster.connect(ctx, config, namespace, live.Options{Log: log})
+	if err != nil {
+		return err
+	}
+	suffix := ""
+	if f.dryRun {
+		suffix = " (dry run)"
+	}
+	return (&release.Release{
+		Cluster: cluster, Rule: ruleName, DryRun: f.dryRun,
+		Done: func(id object.ID, what string) { _, _ = fmt.Fprintf(a.Out, "%s: %s%s\n", id, what, suffix) },
+		Warn: func(message string) { a.notef("warning: %s", message) },
+	}).Run(ctx)
+}

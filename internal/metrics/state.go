@@ -1,0 +1,63 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"yamtam.io/kindred/internal/controller"
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/live"
+)
+
+func parentStates() []engine.State {
+	return []engine.State{engine.Ready, engine.Waiting, engine.Failed, engine.Paused, engine.Deleting}
+}
+
+// state reads gauges off a controller at each scrape, so that passes pay nothing for them.
+type state struct {
+	controller *controller.Controller
+	cluster    *live.Cluster
+
+	parents, ready, problems, queue, busy, workers, watches *prometheus.Desc
+}
+
+func newState(c *controller.Controller, cluster *live.Cluster) *state {
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(prefix+name, help, labels, nil)
+	}
+	return &state{
+		controller: c, cluster: cluster,
+		parents:  gauge("parents", "Parents by their state after the last pass. A standby counts none.", labelRule, "state"),
+		ready:    gauge("rule_ready", "1 if the rule's caches are filled and it can run.", labelRule),
+		problems: gauge("rule_problems", "Kinds and permissions that the rule lacks.", labelRule),
+		queue:    gauge("queue_depth", "Parents that wait for a worker."),
+		busy:     gauge("workers_busy", "Passes under way."),
+		workers:  gauge("workers", "The most passes that can be under way."),
+		watches:  gauge("watches", "Watches kept on the API server."),
+	}
+}
+
+func (s *state) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range [...]*prometheus.Desc{s.parents, s.ready, s.problems, s.queue, s.busy, s.workers, s.watches} {
+		out <- desc
+	}
+}
+
+func (s *state) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	for _, b := range s.controller.Bindings() {
+		name := b.Rule.Name
+		counts := s.controller.Parents(name)
+		for _, state := range parentStates() {
+			gauge(s.parents, float64(counts[state]), name, string(state))
+		}
+		gauge(s.ready, truth(b.Err() == nil), name)
+		gauge(s.problems, float64(len(b.Problems())), name)
+	}
+	busy, workers := s.controller.Workers()
+	gauge(s.queue, float64(s.controller.QueueLength()))
+	gauge(s.busy, float64(busy))
+	gauge(s.workers, float64(workers))
+	gauge(s.watches, float64(s.cluster.Informers.Count()))
+}

@@ -1,0 +1,108 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+)
+
+// children makes ordinary objects of a kind's children. They keep their owner references.
+func (r *Release) children(ctx context.Context, stored live.StoredKind) error {
+	kind, found, err := r.find(ctx, stored, object.LabelRule+"="+r.Rule, r.isChild)
+	if err != nil {
+		return err
+	}
+	return r.each(ctx, found, "unmarked", r.patcher(kind, func(child object.Object) map[string]any {
+		if !r.isChild(child) {
+			return nil
+		}
+		return map[string]any{"labels": nulls(object.MarkLabels()), "annotations": nulls(object.MarkAnnotations()), "managedFields": r.otherManagers(child)}
+	}))
+}
+
+// isChild is false for an object that only bears a copy of a child's marks.
+func (r *Release) isChild(o object.Object) bool {
+	claim := object.Observe(o, object.Lens{Claim: true}).Claim
+	return claim.Owner.Rule == r.Rule && r.covers(object.DecodeID(claim.Marks.Parent).Key)
+}
+
+func nulls(keys []string) map[string]any {
+	patch := map[string]any{}
+	for _, key := range keys {
+		patch[key] = nil
+	}
+	return patch
+}
+
+// otherManagers returns a child's managedFields without the entries that prove it the rule's.
+func (r *Release) otherManagers(child object.Object) []object.Object {
+	entries := slices.DeleteFunc(child.Maps("metadata", "managedFields"), func(entry object.Object) bool {
+		owner, ok := object.OwnerOfManager(entry.Text("manager"))
+		return ok && owner.Rule == r.Rule
+	})
+	if len(entries) == 0 {
+		// The server takes an empty list for no change, and one empty entry for none.
+		return []object.Object{{}}
+	}
+	return entries
+}
+
+func (r *Release) parents(ctx context.Context, stored live.StoredKind, finalizers []string) error {
+	if len(finalizers) == 0 {
+		return nil
+	}
+	isOurs := func(name string) bool { return slices.Contains(finalizers, name) }
+	isHeld := func(o object.Object) bool {
+		return r.covers(o.ID().Key) && slices.ContainsFunc(o.Strings("metadata", "finalizers"), isOurs)
+	}
+	kind, found, err := r.find(ctx, stored, "", isHeld)
+	if err != nil {
+		return err
+	}
+	for _, parent := range found {
+		if parent.Get("metadata", "deletionTimestamp") != nil {
+			r.Warn(fmt.Sprintf("%s is being deleted, and will go without the rule's cleaning up", parent.ID()))
+		}
+	}
+	return r.each(ctx, found, "finalizer removed", r.patcher(kind, func(parent object.Object) map[string]any {
+		if !isHeld(parent) {
+			return nil
+		}
+		return map[string]any{"finalizers": slices.DeleteFunc(parent.Strings("metadata", "finalizers"), isOurs)}
+	}))
+}
+
+// records names only the steps that owe an undo: a request may hold credentials.
+func (r *Release) records(ctx context.Context) error {
+	var found []object.Object
+	selection := kube.Selection{Kind: kube.Secrets(), Namespace: r.Cluster.StateNamespace, Labels: live.LabelRecordOf + "=" + r.Rule}
+	err := r.Cluster.Client.List(ctx, selection, func(secret object.Object) {
+		parent := object.DecodeID(secret.Text("metadata", "annotations", live.AnnotationRecordFor))
+		if !r.covers(parent.Key) {
+			return
+		}
+		record, err := live.DecodeRecord(secret.ID().Key, secret)
+		var steps []string
+		for _, memory := range record.Memories {
+			if memory.Owes && !slices.Contains(steps, memory.Step) {
+				steps = append(steps, memory.Step)
+			}
+		}
+		if err != nil {
+			r.Warn(fmt.Sprintf("%s: its record cannot be read, and any undo in it will never be sent", parent))
+		} else if len(steps) > 0 {
+			r.Warn(fmt.Sprintf("%s: the undo of step %s will never be sent", parent, strings.Join(steps, ", ")))
+		}
+		delete(secret, "data")
+		found = append(found, secret)
+	})
+	if err != nil {
+		return err
+	}
+	return r.each(ctx, found, "record deleted", r.remover(kube.Secrets()))
+}
