@@ -111,6 +111,7 @@ func (a *app) root() *cobra.Command {
 
 		a.renderCommand(),
 		a.validateCommand(),
+		a.manifestsCommand(),
 
 		a.versionCommand(),
 	)

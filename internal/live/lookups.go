@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
 )
 
 // linger is how long a watch outlives the last question that it answered.
@@ -53,11 +55,20 @@ type audience struct {
 	parents  map[object.Key]bool
 }
 
-// selection returns the watch that answers a query. Where the data of Secrets or
-// ConfigMaps is read, it covers no more than was asked for.
-func (w *world) selection(q action.Query, lens object.Lens) kube.Selection {
-	isBulky := q.Kind.Group == "" && (q.Kind.Kind == "Secret" || q.Kind.Kind == "ConfigMap") &&
+// WatchesExactly reports whether each of a rule's lookups of a kind gets a watch of just what it asks for.
+func WatchesExactly(r *rule.Rule, kind kschema.GroupKind) bool {
+	return readsBulk(kind, engine.LookupLens(r, kind))
+}
+
+func readsBulk(kind kschema.GroupKind, lens object.Lens) bool {
+	return kind.Group == "" && (kind.Kind == "Secret" || kind.Kind == "ConfigMap") &&
 		(lens.Keep.At("data") != nil || lens.Keep.At("binaryData") != nil)
+}
+
+// selection returns the watch that answers a query. Where the data of Secrets or
+// ConfigMaps is read, it covers no more than was asked for. Package addon derives RBAC from the same choices.
+func (w *world) selection(q action.Query, lens object.Lens) kube.Selection {
+	isBulky := readsBulk(q.Kind.GroupKind(), lens)
 	s := kube.Selection{Kind: q.Kind}
 	if isBulky || q.FixedNamespace || len(w.cluster.Namespaces) > 0 {
 		s.Namespace = q.Namespace

@@ -1,0 +1,140 @@
+// Package addon derives the manifests that run some rules in a cluster, with the
+// least RBAC that those rules need. It uses no client, network or clock.
+package addon
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+const (
+	// DefaultNamespace is the add-on's own namespace.
+	DefaultNamespace = "kindred-system"
+
+	name = "kindred"
+	// labelName is on what an uninstall may delete, so never on a CRD or the Namespace.
+	labelName     = "app.kubernetes.io/name"
+	labelInstance = "app.kubernetes.io/instance"
+)
+
+// Input is what an add-on is made of.
+type Input struct {
+	Rules []*rule.Rule
+	// Files are those that the rules were compiled from.
+	Files   []source.File
+	CRDs    []source.Document
+	Catalog *schema.Catalog
+	// Settings are the values of --set.
+	Settings  []string
+	AllowExec bool
+
+	Image, Namespace string
+	// Confined, if not empty, lists the only namespaces to look after, with Roles alone.
+	Confined []string
+	// Replicas counts the pods of each shard.
+	Replicas, Shards int
+	Memory           resource.Quantity
+}
+
+// Addon is a whole installation.
+type Addon struct {
+	// Objects are in the order in which to apply them.
+	Objects []object.Object
+	// Notes say what the manifests cannot provide, or had to guess.
+	Notes []string
+}
+
+// New derives an add-on. Rules that it cannot run are reported as source.Problems.
+func New(in Input) (*Addon, error) {
+	p := &planner{Input: in, grants: grants{}}
+	p.grantOwn()
+	for _, r := range in.Rules {
+		p.grantRule(r)
+		p.noteFiles(r)
+	}
+	if err := p.problems.Err(); err != nil {
+		return nil, err
+	}
+	rules, err := p.configMap()
+	if err != nil {
+		return nil, err
+	}
+	// Permissions come before the rules, which a running process picks up at once.
+	objects := slices.Concat([]object.Object{p.namespace()}, p.crds(), []object.Object{p.own("v1", "ServiceAccount", name)}, p.rbac())
+	objects = append(objects, rules, p.service())
+	for shard := range in.Shards {
+		objects = append(objects, p.deployment(shard), p.disruptionBudget(shard))
+	}
+	return &Addon{Objects: objects, Notes: p.notes}, nil
+}
+
+// YAML returns the objects as one stream.
+func (a *Addon) YAML() ([]byte, error) {
+	documents := make([][]byte, len(a.Objects))
+	for i, o := range a.Objects {
+		var err error
+		if documents[i], err = source.Marshal(map[string]any(o)); err != nil {
+			return nil, err
+		}
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+type planner struct {
+	Input
+	grants   grants
+	notes    []string
+	problems source.Problems
+}
+
+// fields is a JSON object.
+type fields = map[string]any
+
+func (p *planner) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.notes, note) {
+		p.notes = append(p.notes, note)
+	}
+}
+
+// own returns an object of the add-on, in its namespace.
+func (p *planner) own(apiVersion, kind, objectName string) object.Object {
+	return object.Object{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": objectName, "namespace": p.Namespace, "labels": p.labels()}}
+}
+
+func (p *planner) labels() fields { return fields{labelName: name, labelInstance: p.Namespace} }
+
+func (p *planner) namespace() object.Object {
+	o := object.Object{"apiVersion": "v1", "kind": "Namespace", "metadata": fields{"name": p.Namespace}}
+	// Any other namespace may hold other people's pods, which the level would stop.
+	if p.Namespace == DefaultNamespace && !slices.Contains(p.Confined, p.Namespace) {
+		o.Set("restricted", "metadata", "labels", "pod-security.kubernetes.io/enforce")
+	}
+	return o
+}
+
+// crds returns each CRD once, without what a server has added to it.
+func (p *planner) crds() (crds []object.Object) {
+	for _, document := range p.CRDs {
+		given := object.Object(document.Object).Clone()
+		if slices.ContainsFunc(crds, func(o object.Object) bool { return o.Name() == given.Name() }) {
+			continue
+		}
+		delete(given.Map("metadata", "annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+		crd := object.Object{"apiVersion": given["apiVersion"], "kind": given["kind"], "spec": given["spec"]}
+		for _, field := range [...]string{"name", "labels", "annotations"} {
+			if value := given.Get("metadata", field); value != nil {
+				crd.Set(value, "metadata", field)
+			}
+		}
+		crds = append(crds, crd)
+	}
+	return crds
+}

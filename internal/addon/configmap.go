@@ -1,0 +1,87 @@
+package addon
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+const (
+	rulesName = name + "-rules"
+	// maxConfigMap is the API server's limit.
+	maxConfigMap = 1 << 20
+	// roomy is what surely fits, once escaped, in the annotation of a client-side apply.
+	roomy = 200 << 10
+	// keyPattern is a ConfigMap's key that `run` takes for a rules file.
+	keyPattern = `^[\w-][\w.-]{0,200}\.(yaml|yml|json)$`
+)
+
+// configMap holds the rules as they were written, so that positions in logs fit the author's files.
+func (p *planner) configMap() (object.Object, error) {
+	data, size := fields{}, 0
+	isKey := regexp.MustCompile(keyPattern).MatchString
+	for _, file := range p.Files {
+		rules := slices.DeleteFunc(slices.Clone(p.Rules), func(r *rule.Rule) bool { return r.Node.Pos.File != file.Name })
+		if len(rules) == 0 {
+			continue
+		}
+		key, text := filepath.Base(file.Name), file.Data
+		// With a CRD among its rules, the process would need the right to install it.
+		holdsCRD := slices.ContainsFunc(p.CRDs, func(crd source.Document) bool { return crd.Pos.File == file.Name })
+		rewrite := holdsCRD || !utf8.Valid(text)
+		if rewrite {
+			var err error
+			if text, err = marshalRules(rules); err != nil {
+				return nil, err
+			}
+		}
+		if !isKey(key) || (rewrite && filepath.Ext(key) == ".json") {
+			key = rules[0].Name + ".yaml"
+		}
+		for data[key] != nil {
+			key = rules[0].Name + "-" + key
+		}
+		data[key] = string(text)
+		size += len(key) + len(text)
+	}
+	switch {
+	case size > maxConfigMap:
+		return nil, fmt.Errorf("the rules take %d KiB, and a ConfigMap holds %d; share them out among add-ons, each with its own --namespace", size>>10, maxConfigMap>>10)
+	case size > roomy:
+		p.notef("the rules are large: use kubectl apply --server-side")
+	}
+	o := p.own("v1", "ConfigMap", rulesName)
+	o["data"] = data
+	return o, nil
+}
+
+func marshalRules(rules []*rule.Rule) ([]byte, error) {
+	documents := make([][]byte, len(rules))
+	for i, r := range rules {
+		var err error
+		if documents[i], err = source.Marshal(r.Node.JSON()); err != nil {
+			return nil, err
+		}
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+// noteFiles points out what a rule expects on disk, which the pod does not have.
+func (p *planner) noteFiles(r *rule.Rule) {
+	for _, key := range slices.Sorted(maps.Keys(r.Endpoints)) {
+		if e := r.Endpoints[key]; e.TokenFile != "" || e.CAFile != "" {
+			p.notef("endpoint `%s` of rule %s reads a tokenFile or caFile: give it an absolute path, and mount it into the Deployment", key, r.Name)
+		}
+	}
+	if p.AllowExec {
+		p.notef("kindred's own image holds no other program: --image must name one with those that the rules run")
+	}
+}

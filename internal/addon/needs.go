@@ -1,0 +1,189 @@
+package addon
+
+import (
+	"slices"
+
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+	"yamtam.io/kindred/internal/webhook"
+)
+
+// ruleNeeds derives one rule's grants. Each follows a request that package live makes, or a check of the server's admission.
+type ruleNeeds struct {
+	*planner
+	rule   *rule.Rule
+	parent object.Kind
+	// scope holds the namespaces that the process covers, and homes those of this rule's parents.
+	scope, homes []string
+}
+
+func (p *planner) grantRule(r *rule.Rule) {
+	n := ruleNeeds{planner: p, rule: r, scope: everywhere()}
+	if len(p.Confined) > 0 {
+		n.scope = p.Confined
+	}
+	parent, known := p.parentKind(r.Watch)
+	n.parent, n.homes = parent, n.scope
+	if !parent.Namespaced && !n.mayRoam(r.Watch.Pos, parent.Kind+" is cluster-scoped") {
+		return
+	}
+	if parent.Namespaced && len(r.Watch.Namespaces) > 0 {
+		n.homes = slices.DeleteFunc(slices.Clone(r.Watch.Namespaces), func(home string) bool {
+			return len(p.Confined) > 0 && !slices.Contains(p.Confined, home)
+		})
+	}
+	if len(n.homes) == 0 {
+		p.problems.Addf(r.Watch.Pos, "rule %s watches none of the add-on's namespaces; add one of %q with --watch-namespace", r.Name, r.Watch.Namespaces)
+	}
+	if webhook.Needed([]*rule.Rule{r}) {
+		n.mayRoam(r.Node.Pos, "its webhooks are registered for the whole cluster")
+	}
+	n.grantParent(known)
+	n.grantState()
+	for _, step := range r.AllSteps() {
+		for _, use := range step.Needs.Children {
+			n.grantChild(step, use)
+		}
+		for _, use := range step.Needs.Lookups {
+			n.grantLookup(step, use)
+		}
+	}
+}
+
+// mayRoam reports whether the add-on may be granted anything across the cluster.
+func (n ruleNeeds) mayRoam(pos source.Pos, why string) bool {
+	if len(n.Confined) > 0 {
+		n.problems.Addf(pos, "rule %s cannot run with Roles alone: %s; leave out the rule, or --namespaced", n.rule.Name, why)
+	}
+	return len(n.Confined) == 0
+}
+
+func (p *planner) parentKind(w rule.Watch) (object.Kind, bool) {
+	if w.Resource == "" {
+		return p.kind(w.GroupVersion.WithKind(w.Kind))
+	}
+	kind, known := p.Catalog.Resource(w.GroupVersion.WithResource(w.Resource))
+	if !known {
+		kind = object.Kind{GroupVersionKind: w.GroupVersion.WithKind(""), Resource: w.Resource, Namespaced: true, Custom: true}
+		p.noteGuess(kind)
+	}
+	return kind, known
+}
+
+func (p *planner) kind(gvk kschema.GroupVersionKind) (object.Kind, bool) {
+	kind, known := p.Catalog.Kind(gvk)
+	if !known {
+		kind = schema.Guess(gvk)
+		p.noteGuess(kind)
+	}
+	return kind, known
+}
+
+func (p *planner) noteGuess(kind object.Kind) {
+	p.notef("no CRD was given for %s, so its permissions rest on a guess of its plural, scope and status; give it with --crd", resourceOf(kind, ""))
+}
+
+func resourceOf(kind object.Kind, subresource string) kschema.GroupResource {
+	return kschema.GroupResource{Group: kind.Group, Resource: kind.Resource + subresource}
+}
+
+func (n ruleNeeds) grantParent(known bool) {
+	r, parents := n.rule, resourceOf(n.parent, "")
+	holds := r.MayHold(n.parent.Namespaced)
+	n.grants.add(n.homes, parents, "", "list", "watch")
+	if holds && r.Watch.IsNarrow() {
+		// Parents that left the watch while kindred was down still carry the finalizer.
+		n.grants.add(n.scope, parents, "", "list")
+	}
+	if holds || r.WritesStatus() || r.Remembers() || len(r.ChildKinds()) > 0 {
+		// A parent is read when the cache cannot be trusted: after an unanswered write, or before acting on its absence.
+		n.grants.add(n.homes, parents, "", "get")
+	}
+	if holds || (r.WritesStatus() && !n.parent.HasStatus) {
+		n.grants.add(n.homes, parents, "", "patch")
+	}
+	if r.WritesStatus() && (n.parent.HasStatus || !known) {
+		n.grants.add(n.homes, resourceOf(n.parent, "/status"), "", "patch")
+	}
+	if !n.parent.Namespaced {
+		n.grants.add([]string{"default"}, core("events"), "", "create")
+		return
+	}
+	n.grants.add(n.homes, core("events"), "", "create")
+	if len(r.Finalizer.Steps) > 0 {
+		// To give up once the namespace is being deleted. A Role can grant this for its own namespace.
+		for _, home := range n.homes {
+			n.grants.add([]string{home}, core("namespaces"), home, "get")
+		}
+	}
+}
+
+func (n ruleNeeds) grantChild(step *rule.Step, use rule.Use) {
+	kind, _ := n.kind(use.GroupVersionKind)
+	watched, written := n.scope, n.homes
+	if step.AnyNamespace || !kind.Namespaced || !n.parent.Namespaced {
+		if !n.mayRoam(use.Pos, "step `"+step.ID+"` makes objects outside its parent's namespace") {
+			return
+		}
+		written = everywhere()
+	}
+	if n.isPinned(kind, use) {
+		written = []string{use.Namespace}
+	}
+	for _, verb := range use.Verbs {
+		switch verb {
+		case "list", "watch":
+			// Children are watched by label, wherever the rule may once have made some.
+			n.grants.add(watched, resourceOf(kind, ""), "", verb)
+		case "create":
+			// The trial of a replacement is a POST, which has no name.
+			n.grants.add(written, resourceOf(kind, ""), "", verb)
+		default:
+			n.grants.add(written, resourceOf(kind, ""), use.Name, verb)
+		}
+	}
+	if n.mayReference(step, kind) {
+		// The server asks for this before it accepts blockOwnerDeletion.
+		n.grants.add(n.homes, resourceOf(n.parent, "/finalizers"), "", "update")
+	}
+	if kind.Group == rbacGroup {
+		n.grantRBAC(step, kind, written)
+	}
+}
+
+// isPinned reports whether a Role in one namespace will do. None can be put where a rule has yet to make the namespace.
+func (n ruleNeeds) isPinned(kind object.Kind, use rule.Use) bool {
+	makesNamespaces := slices.Contains(n.rule.ChildKinds(), kschema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
+	return kind.Namespaced && use.Namespace != "" && !makesNamespaces
+}
+
+// mayReference reports whether a step's child can ever carry an owner reference.
+func (n ruleNeeds) mayReference(step *rule.Step, kind object.Kind) bool {
+	if step.Needs.Keeps || step.Final || (n.parent.Namespaced && !kind.Namespaced) {
+		return false
+	}
+	// A child with its parent's kind and name can only be in another namespace.
+	keys, isLiteral := step.Needs.Manifest.Field("metadata").Keys()
+	return resourceOf(kind, "") != resourceOf(n.parent, "") || !isLiteral || slices.Contains(keys, "name")
+}
+
+func (n ruleNeeds) grantLookup(step *rule.Step, use rule.Use) {
+	kind, _ := n.kind(use.GroupVersionKind)
+	atHome := kind.Namespaced && n.parent.Namespaced && !step.AnyNamespace
+	watched := everywhere()
+	switch {
+	case n.isPinned(kind, use):
+		watched = []string{use.Namespace}
+	case atHome && (len(n.Confined) > 0 || live.WatchesExactly(n.rule, use.GroupKind())):
+		watched = n.homes
+	case !n.mayRoam(use.Pos, "step `"+step.ID+"` reads outside its parent's namespace"):
+		return
+	}
+	// A fixed name becomes the watch's field selector, which RBAC matches against resourceNames.
+	n.grants.add(watched, resourceOf(kind, ""), use.Name, use.Verbs...)
+}

@@ -1,0 +1,33 @@
+package addon
+
+import (
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/election"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/webhook"
+)
+
+// grantOwn covers the election and the webhooks. The process installs no CRD, so it gets no right to.
+func (p *planner) grantOwn() {
+	leases := kschema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
+	for _, g := range election.Grants(election.DefaultName, p.Shards) {
+		p.grants.addNamed([]string{p.Namespace}, leases, g.Names, g.Verbs)
+	}
+	for _, g := range webhook.Permissions(p.Rules, p.Catalog, p.Namespace) {
+		p.grants.addNamed([]string{g.Namespace}, kschema.GroupResource{Group: g.Group, Resource: g.Resource}, g.ResourceNames, g.Verbs)
+	}
+}
+
+// grantState covers the rule's ledger and records. RBAC cannot narrow a create by name.
+func (n ruleNeeds) grantState() {
+	own := []string{n.Namespace}
+	n.grants.add(own, core("configmaps"), "", "create")
+	n.grants.add(own, core("configmaps"), live.LedgerName(n.rule.Name), "get", "update")
+	if n.rule.Remembers() || len(n.rule.Finalizer.Steps) > 0 {
+		n.grants.add(own, core("secrets"), "", "get", "list", "watch", "create", "delete")
+	}
+	if n.rule.Remembers() {
+		n.grants.add(own, core("secrets"), "", "update")
+	}
+}

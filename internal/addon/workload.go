@@ -1,0 +1,125 @@
+package addon
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/webhook"
+)
+
+const (
+	labelShard = object.Domain + "/shard"
+	rulesDir   = "/etc/kindred/rules"
+	// user is the one that the image names.
+	user = 65532
+
+	// The defaults of `run`.
+	metricsPort, probesPort, webhookPort = 8080, 8081, 9443
+)
+
+// shardName leaves the first shard unnumbered, so that adding shards updates the Deployment that is there.
+func shardName(shard int) string {
+	if shard == 0 {
+		return name
+	}
+	return name + "-" + strconv.Itoa(shard)
+}
+
+func (p *planner) podLabels(shard int) fields {
+	labels := p.labels()
+	labels[labelShard] = strconv.Itoa(shard)
+	return labels
+}
+
+func (p *planner) deployment(shard int) object.Object {
+	spread := fields{
+		"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway",
+		"labelSelector": fields{"matchLabels": p.podLabels(shard)},
+	}
+	o := p.own("apps/v1", "Deployment", shardName(shard))
+	o.Set(p.podLabels(shard), "metadata", "labels")
+	o["spec"] = fields{
+		"replicas": p.Replicas,
+		"selector": fields{"matchLabels": p.podLabels(shard)},
+		"strategy": fields{"type": "RollingUpdate", "rollingUpdate": fields{"maxSurge": 1, "maxUnavailable": 0}},
+		"template": fields{
+			"metadata": fields{"labels": p.podLabels(shard)},
+			"spec": fields{
+				"serviceAccountName": name,
+				"enableServiceLinks": false,
+				"nodeSelector":       fields{"kubernetes.io/os": "linux"},
+				"securityContext": fields{
+					"runAsNonRoot": true, "runAsUser": user, "runAsGroup": user, "seccompProfile": fields{"type": "RuntimeDefault"},
+				},
+				"topologySpreadConstraints": []any{spread},
+				"containers":                []any{p.container(shard)},
+				"volumes":                   []any{fields{"name": "rules", "configMap": fields{"name": rulesName}}},
+			},
+		},
+	}
+	return o
+}
+
+func (p *planner) container(shard int) fields {
+	probe := func(path string, period int) fields {
+		return fields{"httpGet": fields{"path": path, "port": "probes"}, "periodSeconds": period, "timeoutSeconds": 3}
+	}
+	ports := []any{fields{"name": "metrics", "containerPort": metricsPort}, fields{"name": "probes", "containerPort": probesPort}}
+	if webhook.Needed(p.Rules) {
+		ports = append(ports, fields{"name": "webhook", "containerPort": webhookPort})
+	}
+	return fields{
+		"name": name, "image": p.Image, "args": p.args(shard), "ports": ports,
+		// The rest of the limit is for what Go does not count, such as the program itself.
+		"env": []any{fields{"name": "GOMEMLIMIT", "value": fmt.Sprintf("%dMiB", (p.Memory.Value()>>20)*85/100)}},
+		"resources": fields{
+			"requests": fields{"cpu": "100m", "memory": p.Memory.String()},
+			"limits":   fields{"cpu": "2", "memory": p.Memory.String()},
+		},
+		"livenessProbe": probe("/healthz", 20), "readinessProbe": probe("/readyz", 5),
+		"securityContext": fields{
+			"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": fields{"drop": []any{"ALL"}},
+		},
+		"terminationMessagePolicy": "FallbackToLogsOnError",
+		"volumeMounts":             []any{fields{"name": "rules", "mountPath": rulesDir, "readOnly": true}},
+	}
+}
+
+// args asks for an election even with one replica: a rollout runs two for a while.
+func (p *planner) args(shard int) []any {
+	args := []any{"run", "--rules=" + rulesDir, "--state-namespace=" + p.Namespace, "--leader-elect", "--log-format=json"}
+	if p.Shards > 1 {
+		args = append(args, fmt.Sprintf("--shard=%d/%d", shard, p.Shards))
+	}
+	if len(p.Confined) > 0 {
+		args = append(args, "--namespace="+strings.Join(p.Confined, ","))
+	}
+	for _, setting := range p.Settings {
+		// The kubelet would expand $(NAME), and halve $$.
+		args = append(args, "--set="+strings.ReplaceAll(setting, "$", "$$"))
+	}
+	if p.AllowExec {
+		args = append(args, "--allow-exec")
+	}
+	return args
+}
+
+func (p *planner) disruptionBudget(shard int) object.Object {
+	o := p.own("policy/v1", "PodDisruptionBudget", shardName(shard))
+	o.Set(p.podLabels(shard), "metadata", "labels")
+	o["spec"] = fields{"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": fields{"matchLabels": p.podLabels(shard)}}
+	return o
+}
+
+// service selects every shard: each replica serves all the webhooks.
+func (p *planner) service() object.Object {
+	ports := []any{fields{"name": "metrics", "port": metricsPort, "targetPort": "metrics"}}
+	if webhook.Needed(p.Rules) {
+		ports = append(ports, fields{"name": "webhook", "port": webhook.ServicePort, "targetPort": "webhook"})
+	}
+	o := p.own("v1", "Service", webhook.ServiceName)
+	o["spec"] = fields{"selector": p.labels(), "ports": ports}
+	return o
+}

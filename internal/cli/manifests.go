@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"yamtam.io/kindred/internal/addon"
+	"yamtam.io/kindred/internal/object"
+)
+
+// minMemory is the least in which the program itself and a few caches fit.
+const minMemory = 64 << 20
+
+type manifestsFlags struct {
+	rules ruleFlags
+
+	image, namespace, memory string
+	namespaced               bool
+	watched                  []string
+	replicas, shards         int
+}
+
+func (a *app) manifestsCommand() *cobra.Command {
+	f := &manifestsFlags{}
+	command := &cobra.Command{
+		Use:   "manifests --rules PATH [--crd PATH]",
+		Short: "Print the cluster add-on that runs some rules",
+		Long:  "Prints a whole installation, Namespace and CRDs included, with the least RBAC that the rules need. It uses no cluster.",
+		Example: `  # Install, or upgrade
+  kindred manifests --rules site.yaml --crd crd.yaml --image registry.example.com/kindred:v1 | kubectl apply -f -
+
+  # With Roles alone, for the parents in two namespaces
+  kindred manifests --rules site.yaml --crd crd.yaml --namespaced --watch-namespace team-a,team-b`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.manifests(f) },
+	}
+	f.rules.bind(command)
+	flags := command.Flags()
+	flags.StringVar(&f.image, "image", "", "the `image` to run (default: kindred, tagged with this version)")
+	flags.StringVarP(&f.namespace, "namespace", "n", addon.DefaultNamespace, "the `namespace` that the add-on runs in")
+	flags.BoolVar(&f.namespaced, "namespaced", false, "grant Roles only, and cover only --namespace or --watch-namespace")
+	flags.StringSliceVar(&f.watched, "watch-namespace", nil, "with --namespaced, the `namespaces` of the parents (default: --namespace)")
+	flags.IntVar(&f.replicas, "replicas", 2, "pods for each shard: one works, and the others stand by")
+	flags.IntVar(&f.shards, "shards", 1, "Deployments that share the parents")
+	flags.StringVar(&f.memory, "memory", "256Mi", "each pod's memory, as a `quantity`: its request, its limit and, a little lower, Go's")
+	return command
+}
+
+func (f *manifestsFlags) input() (addon.Input, error) {
+	in := addon.Input{
+		Settings: f.rules.settings, AllowExec: f.rules.allowExec,
+		Image: f.image, Namespace: f.namespace, Replicas: f.replicas, Shards: f.shards,
+		Confined: slices.Compact(slices.Sorted(slices.Values(f.watched))),
+	}
+	for _, name := range append(slices.Clone(f.watched), f.namespace) {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return in, misuse("%q is not a namespace's name", name)
+		}
+	}
+	var err error
+	switch in.Memory, err = resource.ParseQuantity(f.memory); {
+	case err != nil || in.Memory.Value() < minMemory:
+		return in, misuse("--memory must be a quantity of at least %dMi, such as 1Gi", minMemory>>20)
+	case f.replicas < 1 || f.replicas > 100:
+		return in, misuse("--replicas must be from 1 to 100")
+	case f.shards < 1 || f.shards > object.Buckets:
+		return in, misuse("--shards must be from 1 to %d", object.Buckets)
+	case strings.ContainsAny(f.image, " \t\r\n"):
+		return in, misuse("%q is not an image's name", f.image)
+	case len(f.watched) > 0 && !f.namespaced:
+		return in, misuse("--watch-namespace needs --namespaced")
+	case len(f.watched) == 0 && f.namespaced:
+		in.Confined = []string{f.namespace}
+	}
+	if in.Image == "" {
+		in.Image = "kindred:" + regexp.MustCompile(`[^\w.-]`).ReplaceAllString(buildVersion(), "-")
+	}
+	return in, nil
+}
+
+func (a *app) manifests(f *manifestsFlags) error {
+	in, err := f.input()
+	if err != nil {
+		return err
+	}
+	given, err := a.load(&f.rules)
+	if err != nil {
+		return err
+	}
+	in.Rules, in.Files, in.CRDs, in.Catalog = given.rules, given.files, given.crds, given.catalog
+	installation, err := addon.New(in)
+	if err != nil {
+		return err
+	}
+	text, err := installation.YAML()
+	if err != nil {
+		return err
+	}
+	for _, note := range installation.Notes {
+		a.notef("note: %s", note)
+	}
+	_, err = a.Out.Write(text)
+	return err
+}
