@@ -112,9 +112,14 @@ func (a *app) root() *cobra.Command {
 		a.renderCommand(),
 		a.validateCommand(),
 		a.manifestsCommand(),
+		a.testCommand(),
 
+		a.initCommand(),
+		a.schemaCommand(),
+		a.completionCommand(),
 		a.versionCommand(),
 	)
+	a.completeFlags(root)
 	return root
 }
 

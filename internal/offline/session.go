@@ -110,6 +110,26 @@ func (s *Session) Put(o object.Object) {
 	s.written[o.ID()] = o
 }
 
+// Store replaces an object that Get returned with a changed copy, whoever owns it.
+func (s *Session) Store(o object.Object) {
+	s.store.place(o)
+	if applied := s.applied[o.ID()]; applied != nil && !object.Equal(o, applyOver(o, applied, applied)) {
+		// No managed fields here tell of the edit; a child without its hash is applied again.
+		delete(o.Map("metadata", "annotations"), object.AnnotationHash)
+	}
+	s.written[o.ID()] = o
+}
+
+// DeleteParent deletes the parent. If it has no finalizer, it is gone at once.
+func (s *Session) DeleteParent(now time.Time) {
+	if len(s.parent.Strings("metadata", "finalizers")) == 0 {
+		s.parent = nil
+	} else if s.parent.Get("metadata", "deletionTimestamp") == nil {
+		s.parent = s.parent.Clone()
+		s.parent.Set(now.UTC().Format(time.RFC3339), "metadata", "deletionTimestamp")
+	}
+}
+
 // Remove deletes an object, as another writer would.
 func (s *Session) Remove(id object.ID) {
 	s.written[id] = nil

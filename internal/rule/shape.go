@@ -77,6 +77,9 @@ func hasExpression(n *source.Node) bool {
 	return strings.Contains(strings.ReplaceAll(n.Text(), "$${", ""), "${")
 }
 
+// Check reports every way in which n departs from s. Messages call it name.
+func (s Shape) Check(n *source.Node, name string, ps *source.Problems) { s.check(n, name, ps) }
+
 // check reports every way in which n, the value of the key called name, departs from s.
 func (s Shape) check(n *source.Node, name string, ps *source.Problems) {
 	if s.Computed && hasExpression(n) {

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/scaffold"
+	"yamtam.io/kindred/internal/source"
+)
+
+type initFlags struct{ crd, sample, kind, dir string }
+
+func (a *app) initCommand() *cobra.Command {
+	f := &initFlags{}
+	command := &cobra.Command{
+		Use:   "init --crd PATH",
+		Short: "Write a starting rule, sample and test for a CRD",
+		Long: "Writes rule.yaml, sample.yaml and test.yaml, which pass validate and test as they are.\n" +
+			"If any of them exists, nothing is written.",
+		Example: `  kindred init --crd crd.yaml
+
+  # From a cluster's CRD, into a new folder
+  kubectl get crd sites.web.example.com -o yaml | kindred init --crd - --dir site`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.init(f) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.crd, "crd", "", "a `path` with the CustomResourceDefinition")
+	flags.StringVar(&f.kind, "kind", "", "the parents' `kind`, if --crd holds several")
+	flags.StringVarP(&f.sample, "filename", "f", "", "a `path` with a sample parent (default: one is made up)")
+	flags.StringVar(&f.dir, "dir", ".", "the `folder` to write to")
+	return command
+}
+
+func (a *app) init(f *initFlags) error {
+	if f.crd == "" {
+		return misuse("--crd is required: give the CRD of the kind to write a rule for")
+	}
+	if f.crd == source.Stdin && f.sample == source.Stdin {
+		return misuse("standard input can be read only once: give - to just one flag")
+	}
+	crds, err := a.readCRDs([]string{f.crd})
+	if err != nil {
+		return err
+	}
+	var request scaffold.Request
+	if request.CRD, err = chooseCRD(crds, f.kind); err != nil {
+		return err
+	}
+	if f.sample != "" {
+		samples, err := a.readObjects([]string{f.sample})
+		if err != nil {
+			return err
+		}
+		if len(samples) != 1 {
+			return fmt.Errorf("-f must hold one parent, and %s holds %d objects", f.sample, len(samples))
+		}
+		request.Sample = samples[0].Object
+	}
+	crdFile := request.CRD.Pos.File
+	var copies []source.File
+	if info, statErr := os.Stat(crdFile); crdFile == source.Stdin || statErr != nil || !info.Mode().IsRegular() {
+		// The test could not read a pipe again.
+		copies = []source.File{{Name: "crd.yaml"}}
+		crdFile = filepath.Join(f.dir, copies[0].Name)
+		if copies[0].Data, err = source.Marshal(request.CRD.Object); err != nil {
+			return err
+		}
+	}
+	if request.CRDPath, err = pathFrom(f.dir, crdFile); err != nil {
+		return err
+	}
+	files, err := scaffold.Files(request)
+	if err != nil {
+		return err
+	}
+	if sameFile(f.sample, filepath.Join(f.dir, "sample.yaml")) {
+		files = slices.DeleteFunc(files, func(file source.File) bool { return file.Name == "sample.yaml" })
+	}
+	files = append(copies, files...)
+	if err := createAll(f.dir, files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if _, err := fmt.Fprintln(a.Out, filepath.Join(f.dir, file.Name)); err != nil {
+			return err
+		}
+	}
+	a.notef("Next: edit the rule, then\n  kindred validate --rules %s --crd %s\n  kindred test %s", filepath.Join(f.dir, "rule.yaml"), crdFile, f.dir)
+	return nil
+}
+
+func chooseCRD(crds []source.Document, kind string) (source.Document, error) {
+	var kinds []string
+	for _, crd := range crds {
+		name := object.Object(crd.Object).Text("spec", "names", "kind")
+		if kinds = append(kinds, name); (kind == "" && len(crds) == 1) || (kind != "" && strings.EqualFold(kind, name)) {
+			return crd, nil
+		}
+	}
+	return source.Document{}, misuse("--crd defines %s: choose one with --kind", strings.Join(kinds, ", "))
+}
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+// pathFrom returns the way from a folder to a file.
+func pathFrom(dir, file string) (string, error) {
+	dir, errDir := filepath.Abs(dir)
+	file, errFile := filepath.Abs(file)
+	path, err := filepath.Rel(dir, file)
+	return filepath.ToSlash(path), errors.Join(errDir, errFile, err)
+}
+
+// createAll makes all of the files or none, and overwrites nothing.
+func createAll(dir string, files []source.File) (err error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	var made []string
+	defer func() {
+		for _, path := range made {
+			if err != nil {
+				_ = os.Remove(path)
+			}
+		}
+	}()
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name)
+		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s exists, so nothing was written: move it, or choose another folder with --dir", path)
+		}
+		if err != nil {
+			return err
+		}
+		made = append(made, path)
+		_, err = out.Write(file.Data)
+		if err = errors.Join(err, out.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

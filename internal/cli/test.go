@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/ruletest"
+	"yamtam.io/kindred/internal/source"
+)
+
+type testFlags struct {
+	settings                   []string
+	junit                      string
+	allowExec, update, verbose bool
+}
+
+func (a *app) testCommand() *cobra.Command {
+	f := &testFlags{}
+	command := &cobra.Command{
+		Use:   "test PATH...",
+		Short: "Run rule tests, with no cluster",
+		Long: "Runs the files of kind RuleTest that are named, or that lie at any depth of the folders named.\n" +
+			"No request is sent. A test that fails is shown as a diff, and exits 1.",
+		Example: `  kindred test .
+
+  # After a change to the rule: rewrite the expectations, then review them
+  kindred test test.yaml --update`,
+		RunE: func(command *cobra.Command, paths []string) error { return a.test(command.Context(), f, paths) },
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&f.settings, "set", nil, "override a parameter, as `RULE.NAME=VALUE`; may be repeated")
+	flags.BoolVar(&f.allowExec, "allow-exec", false, "let exec steps run their programs")
+	flags.BoolVar(&f.update, "update", false, "rewrite the expectations that are not met, and fill in empty ones")
+	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `file`")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also name the tests that pass")
+	return command
+}
+
+func (a *app) test(ctx context.Context, f *testFlags, paths []string) error {
+	if len(paths) == 0 {
+		return misuse("give a file or a folder of tests, such as `kindred test .`")
+	}
+	if f.update && slices.Contains(paths, source.Stdin) {
+		return misuse("--update cannot rewrite standard input: give a file")
+	}
+	options := ruletest.Options{Actions: a.actions, AllowExec: f.allowExec, Update: f.update}
+	for _, text := range f.settings {
+		setting, err := rule.ParseSetting(text)
+		if err != nil {
+			return err
+		}
+		options.Settings = append(options.Settings, setting)
+	}
+	files, err := ruletest.Find(paths, a.In)
+	if err != nil {
+		return err
+	}
+	var reports []ruletest.Report
+	for _, file := range files {
+		report := ruletest.Run(ctx, file, options)
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+		if _, isSetting := errors.AsType[rule.SettingError](report.Err); isSetting {
+			return report.Err
+		}
+		reports = append(reports, report)
+	}
+	// Before anything is written: expectations made with a misspelt --set would be wrong.
+	if err := checkSettingsUsed(options.Settings, reports); err != nil {
+		return err
+	}
+	for i := range reports {
+		if report := &reports[i]; report.Updated != nil {
+			report.Err = replaceFile(report.File, report.Updated)
+		}
+		a.printTests(reports[i], f.verbose)
+	}
+	tally := ruletest.Count(reports...)
+	failed := tally.Failures + tally.Errors
+	if _, err := fmt.Fprintf(a.Out, "%d passed, %d failed\n", tally.Tests-failed, failed); err != nil {
+		return err
+	}
+	if f.junit != "" {
+		data, err := ruletest.JUnit(reports)
+		if err == nil {
+			err = os.WriteFile(f.junit, data, 0o666)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot write the JUnit report: %w", err)
+		}
+	}
+	if failed > 0 {
+		return &exitError{code: exitFailure}
+	}
+	return nil
+}
+
+func checkSettingsUsed(settings []rule.Setting, reports []ruletest.Report) error {
+	var tested []string
+	for _, report := range reports {
+		if report.Err != nil {
+			return nil
+		}
+		tested = append(tested, report.Rules...)
+	}
+	for _, s := range settings {
+		if !slices.Contains(tested, s.Rule) {
+			return misuse("--set %s.%s: no test is of a rule %s%s", s.Rule, s.Name, s.Rule, source.Suggest(s.Rule, tested))
+		}
+	}
+	return nil
+}
+
+// replaceFile leaves the old content or the new, never a part of either.
+func replaceFile(path string, data []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".kindred-*")
+	if err == nil {
+		defer os.Remove(temporary.Name())
+		_, err = temporary.Write(data)
+		err = errors.Join(err, temporary.Chmod(info.Mode()), temporary.Close())
+	}
+	if err == nil {
+		err = os.Rename(temporary.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot update %s: %w", path, err)
+	}
+	return nil
+}
+
+func (a *app) printTests(report ruletest.Report, verbose bool) {
+	const red, green = "31", "32"
+	file, isFile := a.Out.(*os.File)
+	colour := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	paint := func(code, text string) string {
+		if !colour || code == "" {
+			return text
+		}
+		return "\x1b[" + code + "m" + text + "\x1b[0m"
+	}
+	line := func(format string, args ...any) { _, _ = fmt.Fprintf(a.Out, format+"\n", args...) }
+	tally := ruletest.Count(report)
+	if tally.Failures+tally.Errors == 0 && !verbose && report.Updated == nil {
+		line("%s    %s (%d)", paint(green, "ok"), report.File, tally.Tests)
+	}
+	for _, result := range report.Results() {
+		switch {
+		case result.Failed():
+			line("%s  %s: %s", paint(red, "FAIL"), report.File, result.Name)
+			details := result.Diff
+			if result.Err != nil {
+				details = result.Err.Error()
+			}
+			for text := range strings.Lines(details) {
+				line("      %s", paint(map[byte]string{'-': red, '+': green}[text[0]], strings.TrimSuffix(text, "\n")))
+			}
+		case result.Updated && report.Err == nil:
+			line("%s %s: %s", paint(green, "wrote"), report.File, result.Name)
+		case verbose && !result.Updated:
+			line("%s    %s: %s", paint(green, "ok"), report.File, result.Name)
+		}
+	}
+}

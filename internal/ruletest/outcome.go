@@ -1,0 +1,104 @@
+package ruletest
+
+import (
+	"path/filepath"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/offline"
+)
+
+// stateGone is the state of a parent whose deletion is over.
+const stateGone = "gone"
+
+// outcome returns all that a test can expect of a pass, under the keys of
+// `expect`. The result is nil if the parent went with no pass.
+func (st *stage) outcome(result *offline.Result) object.Object {
+	if result == nil {
+		result = &offline.Result{Report: &engine.Report{}}
+	}
+	parent := st.Parent()
+	steps := map[string]any{}
+	for _, step := range append(result.Leaves(), result.Steps...) {
+		steps[step.Name()] = string(step.State)
+	}
+	var errors, requests, events, finalizers []any
+	for _, notice := range result.Notices {
+		if notice.Severity == engine.Failure {
+			errors = append(errors, notice.Message)
+		}
+	}
+	if len(errors) == 0 && result.State == engine.Failed {
+		errors = append(errors, result.Message)
+	}
+	for _, call := range result.Calls {
+		requests = append(requests, map[string]any(call.Details))
+	}
+	for _, event := range result.Events {
+		events = append(events, map[string]any{"type": event.Type, "reason": event.Reason, "message": event.Message})
+	}
+	for _, name := range parent.Strings("metadata", "finalizers") {
+		finalizers = append(finalizers, name)
+	}
+	outcome := object.Object{
+		keyState: string(result.State), keyMessage: result.Message, keyErrors: errors, keySteps: steps,
+		keyChildren: st.children(), keyStatus: parent["status"],
+		keyRequests: requests, keyEvents: events, keyWakeAt: nil, keyFinalizers: finalizers,
+	}
+	if parent == nil {
+		outcome[keyState] = stateGone
+	}
+	if !result.WakeAt.IsZero() {
+		outcome[keyWakeAt] = result.WakeAt.UTC().Format(time.RFC3339Nano)
+	}
+	return outcome
+}
+
+func (st *stage) children() map[string]any {
+	children := map[string]any{}
+	for name, id := range st.names(st.Children()) {
+		o := st.Get(id).Clone()
+		if st.Parent() == nil && len(o.Maps("metadata", "ownerReferences")) > 0 {
+			// The garbage collector takes it.
+			continue
+		}
+		object.Unmark(o)
+		metadata := o.Map("metadata")
+		delete(metadata, "managedFields")
+		for _, name := range [...]string{"labels", "annotations"} {
+			if len(metadata.Map(name)) == 0 {
+				delete(metadata, name)
+			}
+		}
+		children[name] = map[string]any(o)
+	}
+	return children
+}
+
+// portable returns a copy of an outcome in which places in the rule do not depend on the working directory.
+func (s *subject) portable(outcome object.Object) object.Object {
+	file := s.rule.Node.Pos.File
+	var walk func(any) any
+	walk = func(value any) any {
+		switch v := value.(type) {
+		case string:
+			return strings.ReplaceAll(v, file+":", filepath.Base(file)+":")
+		case []any:
+			items := make([]any, len(v))
+			for i, item := range v {
+				items[i] = walk(item)
+			}
+			return items
+		case map[string]any:
+			fields := make(map[string]any, len(v))
+			for name, field := range v {
+				fields[name] = walk(field)
+			}
+			return fields
+		}
+		return value
+	}
+	return fieldsOf(walk(map[string]any(outcome)))
+}

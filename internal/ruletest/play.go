@@ -1,0 +1,122 @@
+package ruletest
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/offline"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+const defaultNow = "2030-01-01T00:00:00Z"
+
+// stage is one run of one test.
+type stage struct {
+	*offline.Session
+	now time.Time
+	// namespace is the parent's, which names leave out.
+	namespace string
+	// observed holds the objects that the test has put there.
+	observed []object.ID
+}
+
+// play returns the outcome of each pass, up to one that cannot be made.
+func (s *subject) play(ctx context.Context, test *source.Node) (outcomes []object.Object, err error) {
+	r, err := s.ruleWith(test.Get("params"))
+	if err != nil {
+		return nil, err
+	}
+	st, err := s.open(r, test)
+	if err != nil {
+		return nil, err
+	}
+	for i, pass := range passesOf(test) {
+		if st.Parent() == nil {
+			return outcomes, problem(pass.Pos, "the parent has gone, so there can be no further pass")
+		}
+		if err := st.prepare(pass, i == 0); err != nil {
+			return outcomes, err
+		}
+		unused := st.answerWith(pass.Get("responses").Elements())
+		var result *offline.Result
+		if st.Parent() != nil {
+			result = st.Pass(ctx, st.now)
+		}
+		outcomes = append(outcomes, s.portable(st.outcome(result)))
+		if response := unused(); response != nil {
+			return outcomes, problem(response.Pos, "no request of this pass got this response")
+		}
+	}
+	return outcomes, nil
+}
+
+func (s *subject) open(r *rule.Rule, test *source.Node) (*stage, error) {
+	documents, err := readObjects(test.Get("parent"))
+	if err != nil {
+		return nil, err
+	}
+	kinds := offline.NewStore(s.catalog, "", nil)
+	documents = slices.DeleteFunc(documents, func(d source.Document) bool { return !kinds.Watches(r, d.Object) })
+	if len(documents) != 1 {
+		return nil, problem(test.Get("parent").Pos, "`parent` must be one object of %s, and holds %d", r.Watch, len(documents))
+	}
+	parent := object.Patched(documents[0].Object, fieldsOf(test.Get("edit").JSON()))
+	store := offline.NewStore(s.catalog, cmp.Or(parent.Namespace(), "default"), nil)
+	session, warnings, err := store.Session(r, s.Actions, parent)
+	if err := refusal(test.Get("parent"), warnings, err); err != nil {
+		return nil, err
+	}
+	now, _ := time.Parse(time.RFC3339, defaultNow)
+	return &stage{Session: session, now: now, namespace: session.Parent().Namespace()}, nil
+}
+
+// refusal takes a warning for an error too: it means that a field of the test is dropped.
+func refusal(n *source.Node, warnings []string, err error) error {
+	if err != nil {
+		warnings = append(warnings, err.Error())
+	}
+	if len(warnings) == 0 {
+		return nil
+	}
+	return problem(n.Pos, "the parent is not valid: %s", strings.Join(warnings, "; "))
+}
+
+// answerWith sets the responses of a pass, and returns what finds one that went unused.
+func (st *stage) answerWith(responses []*source.Node) (unused func() *source.Node) {
+	used := make([]bool, len(responses))
+	st.Respond = func(call action.Call) (any, bool) {
+		for i, response := range responses {
+			differs := func(name string) bool {
+				want := response.Get(name).Text()
+				if name == "method" {
+					want = strings.ToUpper(want)
+				}
+				return want != "" && want != call.Details.Text(name)
+			}
+			if differs("endpoint") || differs("method") || differs("path") {
+				continue
+			}
+			used[i] = true
+			reply := map[string]any{"status": int64(200)}
+			maps.Copy(reply, fieldsOf(response.JSON()))
+			for name, value := range fieldsOf(reply["headers"]) {
+				fieldsOf(reply["headers"])[name] = textOf(value)
+			}
+			return reply, true
+		}
+		return nil, false
+	}
+	return func() *source.Node {
+		if i := slices.Index(used, false); i >= 0 {
+			return responses[i]
+		}
+		return nil
+	}
+}

@@ -1,0 +1,115 @@
+package scaffold
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"yamtam.io/kindred/internal/rule"
+)
+
+// jsonSchema is the part of JSON Schema, draft 7, that editors need of a rules file.
+type jsonSchema struct {
+	Dialect      string                 `json:"$schema,omitempty"`
+	Title        string                 `json:"title,omitempty"`
+	Description  string                 `json:"description,omitempty"`
+	Type         []string               `json:"type,omitempty"`
+	Const        string                 `json:"const,omitempty"`
+	Pattern      string                 `json:"pattern,omitempty"`
+	MinLength    int                    `json:"minLength,omitempty"`
+	Minimum      *int                   `json:"minimum,omitempty"`
+	Required     []string               `json:"required,omitempty"`
+	Properties   map[string]*jsonSchema `json:"properties,omitempty"`
+	Others       json.RawMessage        `json:"additionalProperties,omitempty"`
+	Dependencies map[string][]string    `json:"dependencies,omitempty"`
+	Items        *jsonSchema            `json:"items,omitempty"`
+	OneOf        []*jsonSchema          `json:"oneOf,omitempty"`
+	If           *jsonSchema            `json:"if,omitempty"`
+	Else         *jsonSchema            `json:"else,omitempty"`
+}
+
+const (
+	expressionPattern = `\$\{`
+	durationPattern   = `^\+?(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+$`
+)
+
+// JSONSchema returns the schema of one document of a rules file, from the shapes that the parser checks.
+func JSONSchema(actions []rule.Syntax) ([]byte, error) {
+	document := schemaOf(rule.Grammar(actions))
+	document.Properties["apiVersion"].Const, document.Properties["kind"].Const = rule.APIVersion, rule.Kind
+	spec := document.Properties["spec"]
+	spec.Properties["watch"].OneOf = []*jsonSchema{{Required: []string{"resource"}}, {Required: []string{"kind"}}}
+	for _, steps := range []*jsonSchema{spec.Properties["steps"], spec.Properties["finalizer"].Properties["steps"]} {
+		step := steps.Items
+		step.Dependencies = map[string][]string{"as": {"forEach"}}
+		owners := map[string][]string{}
+		for _, action := range actions {
+			step.OneOf = append(step.OneOf, &jsonSchema{Required: []string{action.Key.Name}})
+			for _, option := range action.Options {
+				owners[option.Name] = append(owners[option.Name], action.Key.Name)
+			}
+		}
+		for option, names := range owners {
+			if len(names) == 1 {
+				step.Dependencies[option] = names
+			}
+		}
+	}
+	return encode(&jsonSchema{
+		Dialect: "http://json-schema.org/draft-07/schema#",
+		Title:   "kindred rule",
+		// A CRD may stand among the rules.
+		If:   &jsonSchema{Required: []string{"kind"}, Properties: map[string]*jsonSchema{"kind": {Const: "CustomResourceDefinition"}}},
+		Else: document,
+	})
+}
+
+func encode(s *jsonSchema) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(s)
+	return out.Bytes(), err
+}
+
+func schemaOf(shape rule.Shape) *jsonSchema {
+	s := &jsonSchema{}
+	switch shape.Type {
+	case rule.Any:
+	case rule.Word:
+		s.Type, s.MinLength = []string{"string"}, 1
+	case rule.Text:
+		s.Type = []string{"string", "number", "boolean"}
+	case rule.Bool:
+		s.Type = []string{"boolean"}
+	case rule.Count:
+		s.Type, s.Minimum = []string{"integer"}, new(0)
+	case rule.Duration:
+		s.Type, s.Pattern = []string{"string"}, durationPattern
+	case rule.Test:
+		s.Type, s.Pattern = []string{"boolean", "string"}, expressionPattern
+	case rule.List:
+		s.Type, s.Items = []string{"array", "null"}, schemaOf(*shape.Elem)
+	case rule.Dict:
+		s.Type = []string{"object", "null"}
+		if shape.Elem.Type != rule.Any {
+			// Strings, numbers and maps of them always encode.
+			s.Others, _ = encode(schemaOf(*shape.Elem))
+		}
+	case rule.Record:
+		s.Type, s.Properties, s.Others = []string{"object"}, map[string]*jsonSchema{}, json.RawMessage("false")
+		for _, key := range shape.Keys {
+			s.Properties[key.Name] = schemaOf(key.Shape)
+			if s.Properties[key.Name].Description = key.Doc; key.Required {
+				s.Required = append(s.Required, key.Name)
+			}
+		}
+		if len(s.Required) == 0 {
+			s.Type = append(s.Type, "null")
+		}
+	}
+	if shape.Computed {
+		s.Type, s.Pattern = append(s.Type, "string"), expressionPattern
+	}
+	return s
+}
