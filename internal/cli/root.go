@@ -109,6 +109,9 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(),
 		a.releaseCommand(),
 
+		a.watchCommand(),
+		a.diffCommand(),
+		a.treeCommand(),
 		a.renderCommand(),
 		a.validateCommand(),
 		a.manifestsCommand(),

@@ -142,3 +142,6 @@ func inTheWay(steps []*Step) (first *Step) {
 	}
 	return first
 }
+
+// Found reports whether the step's action found or made anything.
+func (s *Step) Found() bool { return s.found }

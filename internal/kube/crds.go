@@ -26,7 +26,7 @@ const (
 func (c *Client) InstallCRDs(ctx context.Context, crds []object.Object, log *slog.Logger) error {
 	var fresh []object.Key
 	for _, crd := range crds {
-		live, err := c.installCRD(ctx, crd, log)
+		live, err := c.InstallCRD(ctx, crd, log)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,8 @@ func (c *Client) InstallCRDs(ctx context.Context, crds []object.Object, log *slo
 	return nil
 }
 
-func (c *Client) installCRD(ctx context.Context, given object.Object, log *slog.Logger) (object.Object, error) {
+// InstallCRD applies one CRD as InstallCRDs does, without waiting, and returns it as it then stands.
+func (c *Client) InstallCRD(ctx context.Context, given object.Object, log *slog.Logger) (object.Object, error) {
 	crd := object.Object{"apiVersion": given["apiVersion"], "kind": given["kind"], "spec": given["spec"]}
 	for _, field := range [...]string{"name", "labels", "annotations"} {
 		if value := given.Get("metadata", field); value != nil {
@@ -77,7 +78,7 @@ func (c *Client) installCRD(ctx context.Context, given object.Object, log *slog.
 			return live, err
 		}
 	}
-	if live, err = c.Apply(ctx, CRDs(), crd, Manager, false); err == nil {
+	if live, err = c.Apply(ctx, CRDs(), crd, Manager, false); err == nil && !c.dryRun {
 		log.Info("installed a CRD", "crd", crd.Name())
 	}
 	return live, err

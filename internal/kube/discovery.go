@@ -45,6 +45,8 @@ type API struct {
 	Unwatchable []string
 	// Foreign lists the kinds that are not kept in an API server's usual storage.
 	Foreign []string
+	// Aliases holds the singular and the short names of each kind.
+	Aliases map[string][]string
 	etag    string
 }
 
@@ -107,6 +109,7 @@ func (d *Discovery) loadKinds(ctx context.Context, gv kschema.GroupVersion, api 
 		return nil
 	}
 	resources := list.Maps("resources")
+	api.Aliases = map[string][]string{}
 	for _, r := range resources {
 		name := r.Text("name")
 		if strings.Contains(name, "/") {
@@ -117,6 +120,7 @@ func (d *Discovery) loadKinds(ctx context.Context, gv kschema.GroupVersion, api 
 			HasStatus: slices.ContainsFunc(resources, func(other object.Object) bool { return other.Text("name") == name+"/status" }),
 		}
 		api.Kinds = append(api.Kinds, kind)
+		api.Aliases[kind.Kind] = append(r.Strings("shortNames"), r.Text("singularName"))
 		if verbs := r.Strings("verbs"); !slices.Contains(verbs, "list") || !slices.Contains(verbs, "watch") {
 			api.Unwatchable = append(api.Unwatchable, kind.Kind)
 		}

@@ -18,6 +18,8 @@ type Request struct {
 	Parent object.Object
 	// Wrap, if set, stands between the engine and the cluster.
 	Wrap func(Subject, action.World) action.World
+	// Run, if set, is called in place of engine.Run. A dry run makes several passes in it.
+	Run func(engine.Input) *engine.Report
 }
 
 // Result is a pass that was made.
@@ -96,7 +98,11 @@ func (b *Binding) run(ctx context.Context, current *bound, request Request, seen
 	})
 	// Also after a panic, what was asked must be on record to be withdrawn.
 	defer func() { b.lookups.settle(key, w.asked) }()
-	report := engine.Run(in)
+	run := engine.Run
+	if request.Run != nil {
+		run = request.Run
+	}
+	report := run(in)
 	b.parents.edit(key, func(p *parent) {
 		p.uid, p.carry = seen.UID, report.Carry
 		// A plug-in's output is kept while its step merely waits.

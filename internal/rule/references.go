@@ -105,15 +105,9 @@ func (r *Rule) read(name string) *object.Projection {
 func (r *Rule) markSecrets(statusSlots []Slot) {
 	holdsSecret, isSecret := map[string]bool{}, map[string]bool{}
 	isSecret[VarSelf] = r.Watch.GroupVersion.Group == "" && (r.Watch.Kind == "Secret" || r.Watch.Resource == "secrets")
+	r.holdsSecret, r.isSecret = holdsSecret, isSecret
 	readsSecret := func(slots []Slot) bool {
-		for _, slot := range slots {
-			for name, reads := range slot.Template.Reads() {
-				if holdsSecret[name] || (isSecret[name] && reads.At("data") != nil) {
-					return true
-				}
-			}
-		}
-		return false
+		return slices.ContainsFunc(slots, func(slot Slot) bool { return r.ReadsSecret(slot.Template) })
 	}
 	for _, step := range r.AllSteps() {
 		isSecret[step.ID] = step.Needs.touchesSecrets()
@@ -122,4 +116,15 @@ func (r *Rule) markSecrets(statusSlots []Slot) {
 		step.Secret = tainted || (isSecret[step.ID] && len(step.Needs.Children) > 0)
 	}
 	r.StatusIsSecret = readsSecret(statusSlots)
+}
+
+// ReadsSecret reports whether a template of the rule reads a Secret's values, or
+// a step's value that was made from them. It does not look into loop variables.
+func (r *Rule) ReadsSecret(t *expr.Template) bool {
+	for name, reads := range t.Reads() {
+		if r.holdsSecret[name] || (r.isSecret[name] && reads.At("data") != nil) {
+			return true
+		}
+	}
+	return false
 }

@@ -56,6 +56,8 @@ type Rule struct {
 	StatusIsSecret bool
 
 	reads map[string]*object.Projection
+	// isSecret names the variables that are Secrets, and holdsSecret those made from their values.
+	isSecret, holdsSecret map[string]bool
 }
 
 // Watch says which objects are the rule's parents.

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/preview"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+// The exit codes of diff are kubectl diff's.
+const (
+	exitChanges   = 1
+	exitDiffError = 2
+)
+
+type diffFlags struct {
+	rules   ruleFlags
+	cluster clusterFlags
+	parents []string
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	f := &diffFlags{}
+	command := &cobra.Command{
+		Use:   "diff --rules PATH [-f PATH]",
+		Short: "Show what run would do now, and change nothing",
+		Long: "Prints a unified diff of what run would create, change, replace and delete, from the server's own dry run,\n" +
+			"with the requests that it would send. Exits 0 if there is no change, 1 if there is, and 2 on an error.",
+		Example: `  # What would this edit of the rule do to the live parents?
+  kindred diff --rules site.yaml
+
+  # What would follow from applying this parent?
+  kindred diff --rules site.yaml --crd crd.yaml -f my-site.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			err := a.diff(command.Context(), f)
+			_, isExit := errors.AsType[*exitError](err)
+			if _, isSetting := errors.AsType[rule.SettingError](err); err == nil || isExit || isSetting {
+				return err
+			}
+			return &exitError{code: exitDiffError, err: err}
+		},
+	}
+	f.rules.bind(command)
+	f.cluster.bind(command)
+	f.cluster.bindState(command)
+	f.cluster.bindNamespaces(command)
+	command.Flags().StringArrayVarP(&f.parents, "filename", "f", nil, "a `path` with parents to take as applied, in place of the live ones; may be repeated")
+	return command
+}
+
+func (a *app) diff(ctx context.Context, f *diffFlags) error {
+	given, err := a.load(&f.rules, f.parents)
+	if err != nil {
+		return err
+	}
+	documents, err := a.readObjects(f.parents)
+	if err != nil {
+		return err
+	}
+	for _, document := range documents {
+		if schema.IsCRD(document.Object) {
+			given.crds = append(given.crds, document)
+		}
+	}
+	if given.catalog, err = schema.NewCatalog(given.crds); err != nil {
+		return err
+	}
+	progress := startProgress(a.Err, "reading the cluster")
+	defer progress.stop()
+	log := warningLogger(progress)
+	config, contextNamespace, err := f.cluster.config(log)
+	if err != nil {
+		return err
+	}
+	namespace, err := f.narrow(documents, contextNamespace)
+	if err != nil {
+		return err
+	}
+	// The survey says what bindings would log.
+	cluster, err := f.cluster.connect(ctx, config, contextNamespace, live.Options{ReadOnly: true, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	planner := preview.NewPlanner(cluster, a.actions, given.catalog)
+	crds, err := planner.PlanCRDs(ctx, objectsOf(given.crds), log)
+	if err != nil {
+		return err
+	}
+	var survey *preview.Survey
+	if len(f.parents) > 0 {
+		survey = planner.Given(ctx, given.rules, documents, namespace, progress.count)
+	} else {
+		survey = planner.All(ctx, given.rules, progress.count)
+	}
+	if progress.stop(); ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return a.printDiff(crds, survey)
+}
+
+// narrow reads no more namespaces than the files name, and returns that of the objects which name none.
+func (f *diffFlags) narrow(documents []source.Document, contextNamespace string) (string, error) {
+	chosen, fallback := f.cluster.namespaces, contextNamespace
+	if len(chosen) > 0 && !slices.Contains(chosen, fallback) {
+		fallback = chosen[0]
+	}
+	for _, document := range documents {
+		namespace := cmp.Or(object.Object(document.Object).Namespace(), fallback)
+		if len(chosen) == 0 {
+			f.cluster.namespaces = append(f.cluster.namespaces, namespace)
+		} else if !slices.Contains(chosen, namespace) {
+			return "", misuse("%s: the object is in namespace %s, which -n leaves out", document.Pos, namespace)
+		}
+	}
+	return fallback, nil
+}
+
+func (a *app) printDiff(crds []preview.Change, survey *preview.Survey) error {
+	printer, out := printerFor(a.Out), bufio.NewWriter(a.Out)
+	changes := len(crds) > 0
+	if changes {
+		fmt.Fprintln(out, printer.Changes(crds))
+	}
+	for _, plan := range survey.Plans {
+		if !plan.IsEmpty() {
+			changes = true
+			fmt.Fprintln(out, printer.Diff(plan))
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	failed := a.printRemarks(survey, true)
+	switch count := printer.Count(crds, survey.Plans); {
+	case changes:
+		fmt.Fprint(a.Out, count)
+	case !failed:
+		// Standard output stays empty, as that of any diff does.
+		fmt.Fprint(a.Err, printerFor(a.Err).Count(nil, survey.Plans))
+	}
+	switch {
+	case failed:
+		return &exitError{code: exitDiffError}
+	case changes:
+		return &exitError{code: exitChanges}
+	}
+	return nil
+}
+
+// printRemarks writes a survey's notes and errors, and reports whether there was an error.
+func (a *app) printRemarks(survey *preview.Survey, withFailures bool) (failed bool) {
+	for _, note := range survey.Notes {
+		a.notef("note: %s", note)
+	}
+	for _, plan := range survey.Plans {
+		for _, warning := range plan.Warnings {
+			a.notef("warning: %s: %s", plan.Name(), warning)
+		}
+		for _, failure := range plan.Failures {
+			if failed = withFailures; failed {
+				a.notef("error: %s: %s", plan.Name(), failure)
+			}
+		}
+	}
+	for _, err := range survey.Errors {
+		a.notef("error: %v", err)
+	}
+	return failed || len(survey.Errors) > 0
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/preview"
+)
+
+type watchFlags struct {
+	rules   ruleFlags
+	cluster clusterFlags
+	log     logFlags
+	output  string
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	f := &watchFlags{}
+	command := &cobra.Command{
+		Use:   "watch --rules PATH",
+		Short: "Follow parents and what the rules would do, and change nothing",
+		Long: "Prints a line for each event of a parent, and under it what the rule would create, change or delete;\n" +
+			"likewise when a child or a lookup changes that. It sends no write but dry runs, no request and no Event.",
+		Example: `  kindred watch --rules site.yaml
+
+  # For a script
+  kindred watch --rules site.yaml -n team-a -o json | jq -c '[.type, .name]'`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.watch(command.Context(), f) },
+	}
+	f.rules.bind(command)
+	f.cluster.bind(command)
+	f.cluster.bindState(command)
+	f.cluster.bindNamespaces(command)
+	f.log.bind(command)
+	command.Flags().StringVarP(&f.output, "output", "o", "text", "`text`, or json for an object on each line")
+	return command
+}
+
+func (a *app) watch(ctx context.Context, f *watchFlags) error {
+	if f.output != "text" && f.output != "json" {
+		return misuse("--output is text or json, not %q", f.output)
+	}
+	log, err := f.log.logger(a.Err)
+	if err != nil {
+		return err
+	}
+	given, err := a.load(&f.rules)
+	if err != nil {
+		return err
+	}
+	config, namespace, err := f.cluster.config(log)
+	if err != nil {
+		return err
+	}
+	cluster, err := f.cluster.connect(ctx, config, namespace, live.Options{ReadOnly: true, Log: log})
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	planner := preview.NewPlanner(cluster, a.actions, given.catalog)
+	crds, err := planner.PlanCRDs(ctx, objectsOf(given.crds), log)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	for _, change := range crds {
+		log.Info("run would "+string(change.Verb)+" a CRD", "crd", change.ID.Name)
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	planner.Watch(ctx, given.rules, func(event preview.Event) {
+		text := event.JSON()
+		if f.output == "text" {
+			// The terminal may have been resized.
+			text = printerFor(a.Out).Event(event)
+		}
+		if _, writeErr := io.WriteString(a.Out, text); writeErr != nil {
+			err = writeErr
+			stop()
+		}
+	})
+	return err
+}
+
+// dryRun is run --dry-run.
+func (a *app) dryRun(ctx context.Context, f *runFlags) error {
+	if f.once {
+		return misuse("--dry-run goes on until it is stopped; to see once what run would do, use kindred diff")
+	}
+	return a.watch(ctx, &watchFlags{rules: f.rules, cluster: f.cluster, log: f.log, output: "text"})
+}

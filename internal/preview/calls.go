@@ -1,0 +1,51 @@
+package preview
+
+import "yamtam.io/kindred/internal/action"
+
+func (w *world) Record() (action.Record, error) {
+	if w.record != nil {
+		return *w.record, nil
+	}
+	return w.base.Record()
+}
+
+func (w *world) SaveRecord(record action.Record) error {
+	w.record = &record
+	return nil
+}
+
+func (w *world) Event(event action.Event) error {
+	w.plan.Events = append(w.plan.Events, event)
+	return nil
+}
+
+// Poll answers at once, so no call is ever due. A pure call is made; any other
+// is noted, and taken to succeed unless its step needs the reply.
+func (w *world) Poll(call action.Call) action.Progress {
+	key := [2]string{call.Slot, call.Key}
+	progress, known := w.replies[key]
+	switch {
+	case call.Pure && progress.Reply == nil:
+		value, err := call.Do(w.ctx)
+		if err == nil && call.Check != nil {
+			err = call.Check(value)
+		}
+		if progress.Err = err; err != nil {
+			progress.Attempts++
+		} else {
+			progress.Reply = &action.Reply{Value: value}
+		}
+	case !known:
+		request := Request{Step: call.Slot, Title: call.Title, Unknown: call.NeedsReply}
+		if !call.Secret {
+			request.Details = call.Details
+		}
+		if w.plan.Requests = append(w.plan.Requests, request); !call.NeedsReply {
+			progress.Reply = &action.Reply{Assumed: true}
+		}
+	}
+	w.replies[key] = progress
+	return progress
+}
+
+func (*world) Start(action.Call) {}

@@ -1,0 +1,62 @@
+package preview
+
+import (
+	"context"
+	"log/slog"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/object"
+)
+
+const localNoCRD = "its CRD does not exist yet"
+
+// PlanCRDs returns what installing the CRDs would change. Later plans take them as installed.
+func (p *Planner) PlanCRDs(ctx context.Context, crds []object.Object, log *slog.Logger) (changes []Change, err error) {
+	seen := map[string]bool{}
+	for _, crd := range crds {
+		if seen[crd.Name()] {
+			continue
+		}
+		seen[crd.Name()] = true
+		kind := kschema.GroupKind{Group: crd.Text("spec", "group"), Kind: crd.Text("spec", "names", "kind")}
+		stored, err := p.cluster.Client.Get(ctx, kube.CRDs(), crd.ID().Key)
+		if apierrors.IsForbidden(err) {
+			var served bool
+			if _, served, err = p.cluster.Discovery.Preferred(ctx, kind); served {
+				log.Warn("the installed CRD may not be read, and is taken to be the one given", "crd", crd.Name())
+				continue
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		installed, local, err := ask("", func() (object.Object, error) { return p.dry.InstallCRD(ctx, crd, log) })
+		if err != nil {
+			return nil, err
+		}
+		if local != "" {
+			installed = applyOver(stored, authored(crd), kube.Manager)
+		}
+		c := Change{Verb: Update, APIVersion: kube.CRDs().APIVersion(), ID: crd.ID(), Before: tidyCRD(stored), After: tidyCRD(installed), Local: local}
+		switch {
+		case stored == nil:
+			c.Verb, p.unsettled[kind] = Create, localNoCRD
+		case object.Equal(stored["spec"], installed["spec"]):
+			continue
+		default:
+			p.unsettled[kind] = "its CRD has yet to be changed"
+		}
+		changes = append(changes, c)
+	}
+	return changes, nil
+}
+
+func tidyCRD(crd object.Object) object.Object {
+	crd = tidy(crd)
+	delete(crd.Map("metadata", "annotations"), object.Domain+"/crd-hash")
+	object.Unmark(crd)
+	return crd
+}

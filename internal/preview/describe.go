@@ -1,0 +1,158 @@
+package preview
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// assigned stands for what the server chooses anew for each creation.
+const assigned = "(assigned on creation)"
+
+var tokenVolume = regexp.MustCompile(`^kube-api-access-[a-z0-9]{5}$`)
+
+// describe returns what an entry comes to, and whether that is any change.
+func (w *world) describe(id object.ID, e *entry) (Change, bool) {
+	c := Change{Verb: Update, APIVersion: e.kind.APIVersion(), ID: id, Local: e.local}
+	before, after := tidy(e.before), tidy(e.after)
+	switch {
+	case before == nil && after == nil:
+		return c, false
+	case before == nil:
+		c.Verb = Create
+	case after == nil:
+		c.Verb = Delete
+	case e.sent != nil:
+		c.Verb = Replace
+	case object.Equal(map[string]any(before), map[string]any(after)):
+		return c, false
+	}
+	if e.sent != nil {
+		after = withoutAssigned(after, e)
+	}
+	for _, o := range [...]object.Object{before, after} {
+		// A Secret's hash would let a weak value be guessed.
+		delete(o.Map("metadata", "annotations"), object.AnnotationHash)
+		// The marks say something only when an object changes hands.
+		if c.Verb != Update || object.MarksOf(e.before).Owner == w.owner && w.sameMarks(e) {
+			w.unmark(o)
+		}
+	}
+
+	secret := &object.Projection{}
+	if object.IsSecret(id.GroupKind) {
+		secret.Add("data").Add("stringData")
+		w.learn(e.before, e.after)
+	}
+	isRandom := false
+	for _, o := range [...]object.Object{e.before, e.after} {
+		if step := w.maker(object.MarksOf(o).Step); step != nil {
+			secret.Merge(w.secretFields(step))
+			isRandom = isRandom || manifestOf(step).Calls("randomString")
+		}
+	}
+	if !isRandom {
+		c.stamp = object.MarksOf(e.after).Hash
+	}
+	c.Before, c.After = w.masker().objects(before, after, secret)
+	c.ID = w.shown(id, secret)
+	return c, true
+}
+
+func (w *world) sameMarks(e *entry) bool {
+	before, after := *observe(e.before).Claim, *observe(e.after).Claim
+	before.Marks.Hash, after.Marks.Hash = "", ""
+	return before.Marks == after.Marks && before.Controller == after.Controller
+}
+
+// maker returns the step that a child's mark names, or nil.
+func (w *world) maker(mark string) *rule.Step {
+	steps := w.rule.AllSteps()
+	if i := slices.IndexFunc(steps, func(step *rule.Step) bool { return step.Mark() == mark }); i >= 0 {
+		return steps[i]
+	}
+	return nil
+}
+
+// tidy returns a copy of o without what the server keeps for itself.
+func tidy(o object.Object) object.Object {
+	o = o.Clone()
+	delete(o, "status")
+	metadata := o.Map("metadata")
+	for _, key := range [...]string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+		delete(metadata, key)
+	}
+	// That of a Secret repeats its values.
+	delete(metadata.Map("annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+	return o
+}
+
+func (w *world) unmark(o object.Object) {
+	object.Unmark(o)
+	references, _ := o.Get("metadata", "ownerReferences").([]any)
+	references = slices.DeleteFunc(references, func(reference any) bool {
+		fields, _ := reference.(map[string]any)
+		return fields["uid"] == string(w.owner.ParentUID)
+	})
+	if delete(o.Map("metadata"), "ownerReferences"); len(references) > 0 {
+		o.Set(references, "metadata", "ownerReferences")
+	}
+}
+
+// withoutAssigned blanks what a dry run has made up, and the real creation would not repeat.
+func withoutAssigned(o object.Object, e *entry) object.Object {
+	ips := o.Strings("spec", "clusterIPs")
+	if e.sent.Get("spec", "clusterIP") != nil || e.sent.Get("spec", "clusterIPs") != nil {
+		ips = nil
+	}
+	o = rewrite(o, func(text string) string {
+		switch {
+		case text == string(e.after.UID()), slices.Contains(ips, text):
+			return assigned
+		case tokenVolume.MatchString(text):
+			return strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyz0123456789") + assigned
+		}
+		return text
+	})
+	asked := e.sent.Maps("spec", "ports")
+	for i, port := range o.Maps("spec", "ports") {
+		if port["nodePort"] != nil && i < len(asked) && asked[i]["nodePort"] == nil {
+			port["nodePort"] = assigned
+		}
+	}
+	return o
+}
+
+// describeParent returns the changes of the parent's finalizers and status.
+func (w *world) describeParent() (changes []Change) {
+	add := func(verb Verb, secret *object.Projection, path ...string) {
+		part := func(o object.Object) object.Object {
+			part := object.Object{}
+			if value := o.Get(path...); !isEmpty(value) {
+				part.Set(object.CloneValue(value), path...)
+			}
+			return part
+		}
+		if before, after := part(w.origin), part(w.parent); !object.Equal(map[string]any(before), map[string]any(after)) {
+			c := Change{Verb: verb, APIVersion: w.kind.APIVersion(), ID: w.plan.Parent, Local: w.parentLocal}
+			c.Before, c.After = w.masker().objects(before, after, secret)
+			changes = append(changes, c)
+		}
+	}
+	add(Finalizers, nil, "metadata", "finalizers")
+	add(Status, w.secretStatus(), "status")
+	return changes
+}
+
+func isEmpty(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return value == nil
+}

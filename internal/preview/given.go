@@ -1,0 +1,117 @@
+package preview
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+	"yamtam.io/kindred/internal/source"
+)
+
+// manifest is an object from a file.
+type manifest struct {
+	pos    source.Pos
+	kind   object.Kind
+	object object.Object
+}
+
+// Given plans for the parents among some objects, as if all had been applied.
+// Those that need a namespace and name none go into the one given.
+func (p *Planner) Given(ctx context.Context, rules []*rule.Rule, documents []source.Document, namespace string, progress Progress) *Survey {
+	s := &Survey{}
+	var manifests []manifest
+	for _, document := range documents {
+		m, err := p.place(ctx, document, namespace)
+		if err != nil {
+			s.Errors = append(s.Errors, fmt.Errorf("%s: %w", document.Pos, err))
+			continue
+		}
+		manifests, p.given[m.object.ID()] = append(manifests, m), asNew(m.object.Clone(), time.Now())
+	}
+	used := slices.DeleteFunc(slices.Clone(rules), func(r *rule.Rule) bool {
+		return !slices.ContainsFunc(manifests, func(m manifest) bool { return p.watches(r, m.kind) })
+	})
+	if len(used) == 0 && len(s.Errors) == 0 {
+		s.Errors = append(s.Errors, fmt.Errorf("-f holds no parent: rule %s watches %s", rules[0].Name, rules[0].Watch))
+	}
+	bindings, unbind := p.bind(used)
+	defer unbind()
+	var tasks []task
+	for _, b := range bindings {
+		err := b.await(ctx)
+		if err != nil && !lacksCRD(err) {
+			s.Errors = append(s.Errors, err)
+			continue
+		}
+		p.noteProblems(s, b.Binding)
+		for _, m := range manifests {
+			if !p.watches(b.Rule, m.kind) {
+				continue
+			}
+			if err != nil && p.unsettled[m.kind.GroupKind()] == "" {
+				p.unsettled[m.kind.GroupKind()] = localNoCRD
+				s.Notes = append(s.Notes, fmt.Sprintf("the cluster does not serve %s, so its defaults are unknown; give its CRD with --crd", m.kind.Kind))
+			}
+			tasks = append(tasks, func() (*Plan, error) { return p.planGiven(ctx, b, m, err == nil) })
+		}
+	}
+	s.carryOut(ctx, tasks, progress)
+	return s
+}
+
+func (p *Planner) place(ctx context.Context, document source.Document, namespace string) (manifest, error) {
+	m := manifest{pos: document.Pos, object: authored(document.Object)}
+	if m.object.Name() == "" {
+		return m, fmt.Errorf("the %s has no metadata.name", m.object.Text("kind"))
+	}
+	gvk := m.object.GVK()
+	api, err := direct{ctx: ctx, cluster: p.cluster}.api(gvk.GroupVersion())
+	if err != nil {
+		return m, err
+	}
+	var known bool
+	if m.kind, known = api.Find(gvk.Kind, ""); !known {
+		m.kind, known = p.catalog.Kind(gvk)
+	}
+	if !known {
+		m.kind = schema.Guess(gvk)
+		m.kind.HasStatus = true
+	}
+	if !m.kind.Namespaced {
+		delete(m.object.Map("metadata"), "namespace")
+	} else if m.object.Namespace() == "" {
+		m.object.Set(namespace, "metadata", "namespace")
+	}
+	return m, nil
+}
+
+func (p *Planner) watches(r *rule.Rule, kind object.Kind) bool {
+	w := r.Watch
+	return w.GroupVersion == kind.GroupVersion() && (w.Kind == kind.Kind || w.Resource == kind.Resource ||
+		(w.Resource != "" && p.catalog.Matches(w.GroupVersion.WithResource(w.Resource), kind.GroupVersionKind)))
+}
+
+func (p *Planner) planGiven(ctx context.Context, b *binding, m manifest, isServed bool) (plan *Plan, err error) {
+	reader := direct{ctx: ctx, cluster: p.cluster}
+	j := job{key: m.object.ID().Key}
+	if j.standIn, err = p.standInFor(ctx, m.kind, reader.Schema(m.kind), m.object); err != nil {
+		return nil, fmt.Errorf("%s: %w", m.pos, err)
+	}
+	if isServed {
+		plan, err = p.plan(ctx, b.Binding, j)
+	} else {
+		plan, _ = p.simulate(ctx, engine.Input{
+			Rule: b.Rule, Actions: p.actions, World: reader, Kind: m.kind, Now: time.Now(),
+			Parent: object.Observe(j.standIn.object, engine.ParentLens(b.Rule, m.kind)),
+		}, j)
+	}
+	if plan != nil && plan.State == engine.Unmatched {
+		plan.Warnings = append(plan.Warnings, unmatched)
+	}
+	return plan, err
+}

@@ -1,0 +1,147 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// The states that only a tree has.
+const (
+	// Pending is a step or a child for which kindred has work to do.
+	Pending engine.State = "pending"
+	// Kept is a child that the rule has let go of.
+	Kept engine.State = "kept"
+)
+
+// Node is a step, a loop item or a child.
+type Node struct {
+	Name   string
+	State  engine.State
+	Reason string
+	Below  []*Node
+}
+
+// explain shows the cluster as it is: what the pass has only pretended to do is pending.
+func (w *world) explain(report *engine.Report, children []action.Child) (nodes []*Node) {
+	rest := map[object.ID]action.Child{}
+	for _, child := range children {
+		rest[child.ID] = child
+	}
+	byMark := map[string]*Node{}
+	for _, step := range report.Steps {
+		node := w.stepNode(step, step.Step.ID, rest)
+		nodes, byMark[step.Step.Mark()] = append(nodes, node), node
+	}
+	for _, child := range children {
+		if _, unnamed := rest[child.ID]; !unnamed {
+			continue
+		}
+		node := w.childNode(child.ID, child, w.maker(child.Claim.Marks.Step))
+		if step := byMark[child.Claim.Marks.Step]; step != nil {
+			step.Below = append(step.Below, node)
+		} else {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (w *world) stepNode(step *engine.Step, name string, rest map[object.ID]action.Child) *Node {
+	node := &Node{Name: name, State: step.State, Reason: step.Message}
+	for _, item := range step.Items {
+		node.Below = append(node.Below, w.stepNode(item, "["+item.Item+"]", rest))
+	}
+	if child, exists := rest[step.Child]; exists || w.entries[step.Child] != nil {
+		node.Below = append(node.Below, w.childNode(step.Child, child, step.Step))
+		delete(rest, step.Child)
+	}
+	slot := step.Step.Mark() + strings.TrimPrefix(step.Name(), step.Step.ID)
+	for _, request := range w.plan.Requests {
+		if request.Step == slot {
+			node.Below = append(node.Below, &Node{Name: request.Title, State: Pending, Reason: "it has not succeeded yet"})
+		}
+	}
+	isPending := slices.ContainsFunc(node.Below, func(n *Node) bool { return n.State == Pending })
+	switch {
+	case isPending && (node.State == engine.Ready || node.State == engine.Unready):
+		node.State, node.Reason = Pending, ""
+	case len(step.Items) > 0, node.State == engine.Unready && len(node.Below) == 1 && strings.HasSuffix(node.Reason, ": "+node.Below[0].Reason):
+		// What is below says it.
+		node.Reason = ""
+	case node.State == engine.Skipped && step.Step.When != nil:
+		node.Reason = "`when` is false"
+		if expressions := step.Step.When.Expressions(); len(expressions) > 0 {
+			node.Reason += ": " + strings.Join(strings.Fields(expressions[0].Text), " ")
+		}
+	case node.State == engine.Ready && step.Step.ForEach != nil:
+		node.Reason = "no items"
+	case node.State == engine.Ready && len(step.Step.Needs.Lookups) > 0 && !step.Found():
+		node.Reason = "found nothing"
+	}
+	return node
+}
+
+// childNode is given a zero child for one that does not exist.
+func (w *world) childNode(id object.ID, child action.Child, maker *rule.Step) *Node {
+	shown := id
+	if maker != nil {
+		shown = w.shown(id, w.secretFields(maker))
+	}
+	if shown.Namespace == w.plan.Parent.Namespace {
+		shown.Namespace = ""
+	}
+	node := &Node{Name: shown.String(), State: engine.Ready}
+	if e := w.entries[id]; e != nil {
+		if change, changes := w.describe(id, e); changes {
+			node.State, node.Reason = Pending, pendingReason(change)
+			return node
+		}
+	}
+	if child.Observed == nil {
+		return node
+	}
+	switch health := object.HealthOf(child.Kind, child.Object()); {
+	case child.Deleting:
+		node.State = engine.Deleting
+	case child.Claim.Marks.Keep == object.KeepLeft:
+		node.State, node.Reason = Kept, "no step names it any more"
+	case health.Failed:
+		node.State, node.Reason = engine.Failed, w.scrub(health.Message)
+	case !health.Ready:
+		node.State, node.Reason = engine.Unready, w.scrub(health.Message)
+	}
+	return node
+}
+
+func pendingReason(c Change) string {
+	switch c.Verb {
+	case Create:
+		return "it has yet to be created"
+	case Delete:
+		return "it has yet to be deleted"
+	case Replace:
+		return "it has yet to be replaced"
+	default:
+		var paths []string
+		for _, field := range c.Fields() {
+			paths = append(paths, field.Path)
+		}
+		return fmt.Sprintf("it has yet to be changed: %s", cmp.Or(few(paths), "kindred's own marks"))
+	}
+}
+
+// few joins the first few of some words.
+func few(words []string) string {
+	const limit = 4
+	if len(words) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(words[:limit], ", "), len(words)-limit)
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,122 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/schema"
+)
+
+// PatchParent keeps the parent itself: the server has neither the plan's earlier
+// writes nor a parent from a file. It is asked only what it would make of all the writes so far.
+func (w *world) PatchParent(patch object.Object, status bool) (object.Object, error) {
+	delete(patch.Map("metadata"), "resourceVersion")
+	next := object.Patched(w.parent, patch)
+	whole := object.Object{"metadata": map[string]any{"finalizers": next.Get("metadata", "finalizers")}}
+	if status {
+		whole = object.Object{"status": object.MergePatch(w.origin.Map("status"), next.Map("status"))}
+	}
+	answer, local, err := ask(w.parentLocal, func() (object.Object, error) {
+		return w.dry.Patch(w.ctx, w.kind, w.plan.Parent.Key, whole, object.RuleManager(w.rule.Name), status && w.kind.HasStatus)
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	if w.parentLocal = local; status && answer != nil {
+		next["status"] = answer["status"]
+		next.Set(answer.Get("metadata", "managedFields"), "metadata", "managedFields")
+	}
+	if generation, counted := next.Int("metadata", "generation"); status && counted && !w.kind.HasStatus {
+		next.Set(generation+1, "metadata", "generation")
+	}
+	w.parent = next
+	w.writes++
+	if w.parentGone = next.Get("metadata", "deletionTimestamp") != nil && len(next.Strings("metadata", "finalizers")) == 0; w.parentGone {
+		return nil, nil
+	}
+	return next.Clone(), nil
+}
+
+// standIn is a parent from a file, as it would be once applied.
+type standIn struct {
+	object object.Object
+	// local says why the server cannot judge writes to it, if it cannot.
+	local    string
+	warnings []string
+}
+
+// standInFor applies a parent in a dry run. Its kind need not be served.
+func (p *Planner) standInFor(ctx context.Context, kind object.Kind, served *schema.Schema, given object.Object) (*standIn, error) {
+	var stored, next, answer object.Object
+	var err error
+	local := p.unsettled[kind.GroupKind()]
+	// A controller may be writing its status.
+	for try := 0; try == 0 || (try < 3 && apierrors.IsConflict(err)); try++ {
+		if stored, err = p.cluster.Client.Get(ctx, kind, given.ID().Key); err != nil && local == "" {
+			return nil, err
+		}
+		send := p.dry.Create
+		if next = given.Clone(); stored != nil {
+			next, send = applyOver(stored, given, applierOf(stored)), p.dry.Update
+		}
+		answer, local, err = ask(local, func() (object.Object, error) { return send(ctx, kind, next, kube.Manager) })
+	}
+	s := &standIn{object: answer, local: local}
+	if local != "" {
+		if p.unsettled[kind.GroupKind()] != "" {
+			served = p.catalog.Schema(kind.GroupVersionKind)
+		}
+		s.object = next
+		s.warnings, err = admit(served, stored, next)
+	}
+	if quoting, ok := errors.AsType[action.Quoting](err); ok && object.IsSecret(kind.GroupKind()) {
+		err = errors.New(quoting.Discreet())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if stored == nil {
+		s.object, s.local = asNew(s.object, time.Now()), cmp.Or(local, fmt.Sprintf("the %s does not exist yet", kind.Kind))
+	}
+	return s, nil
+}
+
+// applierOf guesses under which field manager the user applies an object, so that fields dropped from the file go.
+func applierOf(o object.Object) string {
+	var applier string
+	for _, entry := range o.Maps("metadata", "managedFields") {
+		manager := entry.Text("manager")
+		_, isKindred := object.OwnerOfManager(manager)
+		switch {
+		case entry["subresource"] != nil, isKindred:
+		case manager == "kubectl-client-side-apply", manager == "kubectl":
+			return manager
+		case entry["operation"] == "Apply":
+			applier = cmp.Or(applier, manager)
+		}
+	}
+	return applier
+}
+
+// authored returns what a user would apply of an object in a file, which may be the output of kubectl get.
+func authored(given object.Object) object.Object {
+	o := given.Clone()
+	delete(o, "status")
+	maps.DeleteFunc(o.Map("metadata"), func(key string, _ any) bool {
+		return !slices.Contains([]string{"name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"}, key)
+	})
+	if object.IsSecret(o.ID().GroupKind) {
+		encodeStringData(o)
+	}
+	return o
+}

@@ -1,0 +1,138 @@
+package preview
+
+import (
+	"context"
+	"time"
+
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/schema"
+)
+
+const (
+	// maxPasses ends the plan of a rule that keeps changing its own status.
+	maxPasses = 100
+	// retryInterval is how soon a plan that met a failure is made again.
+	retryInterval = 10 * time.Second
+)
+
+// Planner makes plans. Once it has been told of CRDs and given objects, it is safe for concurrent use.
+type Planner struct {
+	cluster *live.Cluster
+	// dry is the only client that this package writes with.
+	dry     *kube.Client
+	actions action.Registry
+	catalog *schema.Catalog
+	// unsettled holds the kinds whose CRD would be installed or changed: the server cannot judge them yet.
+	unsettled map[kschema.GroupKind]string
+	// given holds the objects that lookups find as if they had been applied.
+	given map[object.ID]object.Object
+}
+
+// NewPlanner returns a Planner. The cluster must be read-only, and the catalog holds the CRDs that the user gave.
+func NewPlanner(cluster *live.Cluster, actions action.Registry, catalog *schema.Catalog) *Planner {
+	if !cluster.ReadOnly {
+		panic("preview: the cluster is not read-only")
+	}
+	return &Planner{
+		cluster: cluster, dry: cluster.Client.DryRun(), actions: actions, catalog: catalog,
+		unsettled: map[kschema.GroupKind]string{}, given: map[object.ID]object.Object{},
+	}
+}
+
+// job is one parent to plan for.
+type job struct {
+	key object.Key
+	// standIn, if set, takes the place of the live parent.
+	standIn *standIn
+	// explain asks for the steps as they stand now, which the first pass shows.
+	explain bool
+}
+
+// plan returns nil if there is no such parent, or the rule cannot run yet.
+func (p *Planner) plan(ctx context.Context, b *live.Binding, j job) (*Plan, error) {
+	var plan *Plan
+	request := live.Request{Key: j.key, Run: func(in engine.Input) (report *engine.Report) {
+		plan, report = p.simulate(ctx, in, j)
+		return report
+	}}
+	if j.standIn != nil {
+		request.Parent = j.standIn.object
+	}
+	_, err := b.Pass(ctx, request)
+	return plan, err
+}
+
+// simulate makes the passes that `run --once` would. Like a process that has just
+// started it knows nothing of earlier ones, and it leaves nothing for later ones.
+func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, *engine.Report) {
+	w := newWorld(ctx, p, in, j.standIn)
+	children, _ := in.World.Children()
+	in.World, in.Carry, in.Lost = w, nil, nil
+	var report *engine.Report
+	for pass, idle := 1, 0; ; pass++ {
+		writes := w.writes
+		report = engine.Run(in)
+		w.redactors = append(w.redactors, report.Redactor)
+		w.noteWarnings(report)
+		if w.writes == writes {
+			idle++
+		}
+		// A failure that may pass is tried until the rule would call it final.
+		if j.explain || w.parentGone || ctx.Err() != nil || (w.writes == writes && (!report.Working || idle > in.Rule.Retries)) {
+			break
+		}
+		if pass == maxPasses {
+			w.plan.Warnings = append(w.plan.Warnings, "the rule does not come to rest; this is only how it begins")
+			break
+		}
+		in.Carry, in.Parent = report.Carry, object.Observe(w.parent, engine.ParentLens(in.Rule, in.Kind))
+	}
+	report.Carry = nil
+	w.finish(report)
+	if j.explain {
+		w.plan.Steps = w.explain(report, children)
+	}
+	return w.plan, report
+}
+
+func (w *world) noteWarnings(report *engine.Report) {
+	for _, notice := range report.Notices {
+		if notice.Severity == engine.Warning || notice.Severity == engine.Remark {
+			w.plan.Warnings = appendNew(w.plan.Warnings, notice.Message)
+		}
+	}
+}
+
+// finish fills in the plan from what the passes have left.
+func (w *world) finish(last *engine.Report) {
+	plan := w.plan
+	plan.State, plan.Message, plan.again = last.State, last.Message, last.WakeAt
+	for _, notice := range last.Notices {
+		// A child that has failed is a fact about the cluster, not work that cannot be done.
+		if notice.Severity == engine.Failure && notice.Reason != action.ReasonUnhealthy {
+			plan.Failures = appendNew(plan.Failures, notice.Message)
+		}
+	}
+	if retry := time.Now().Add(retryInterval); last.Retry && (plan.again.IsZero() || retry.Before(plan.again)) {
+		plan.again = retry
+	}
+	for _, id := range w.order {
+		if change, changes := w.describe(id, w.entries[id]); changes {
+			plan.Changes = append(plan.Changes, change)
+		}
+	}
+	plan.Changes = append(plan.Changes, w.describeParent()...)
+	for i := range plan.Requests {
+		request := &plan.Requests[i]
+		request.Title = w.scrub(request.Title)
+		if request.Details != nil {
+			_, request.Details = w.masker().objects(nil, request.Details, nil)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package preview
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/object"
+)
+
+const localForbidden = "these credentials may not ask for a dry run"
+
+// whyLocal tells a dry run that could not be made from a write that would be refused. It is empty for the latter.
+func whyLocal(err error) string {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return ""
+	}
+	status := refusal.ErrStatus
+	says := func(text string) bool { return strings.Contains(status.Message, text) }
+	switch {
+	case apierrors.IsNotFound(err) && status.Details != nil && status.Details.Kind == "namespaces":
+		return fmt.Sprintf("Namespace %s does not exist yet", status.Details.Name)
+	// Quotas and admission policies answer 403 too, and only the text tells them from what depends on who asks.
+	case apierrors.IsForbidden(err) && (says(` is forbidden: User "`) || says("RBAC permissions not currently held") || says("cannot set blockOwnerDeletion") || says("cannot set an ownerRef")):
+		return localForbidden
+	case apierrors.IsBadRequest(err) && says("does not support dry run"):
+		return "an admission webhook does not support dry runs"
+	}
+	return ""
+}
+
+// ask sends a dry run, unless local already says why not. If it returns a reason, the caller works the answer out.
+func ask(local string, send func() (object.Object, error)) (answer object.Object, why string, err error) {
+	if local != "" {
+		return nil, local, nil
+	}
+	answer, err = send()
+	if why = whyLocal(err); why != "" {
+		return nil, why, nil
+	}
+	return answer, "", err
+}
+
+// entryFor returns an object's entry, which is not part of the plan until it is stored.
+func (w *world) entryFor(kind object.Kind, key object.Key) (*entry, error) {
+	if e := w.entries[idOf(kind, key)]; e != nil {
+		return e, nil
+	}
+	whole, err := w.Read(kind, key)
+	if whole == nil && err == nil {
+		err = apierrors.NewNotFound(kind.GVR().GroupResource(), key.Name)
+	}
+	return &entry{kind: kind, before: whole, after: whole}, err
+}
+
+func (w *world) store(id object.ID, e *entry, after object.Object, local string) *object.Observed {
+	if w.entries[id] == nil {
+		w.entries[id], w.order = e, append(w.order, id)
+	}
+	e.after, e.local = after, cmp.Or(e.local, local)
+	w.writes++
+	return observe(after)
+}
+
+func (w *world) Create(kind object.Kind, o object.Object) (*object.Observed, error) {
+	id := o.ID()
+	e := cmp.Or(w.entries[id], &entry{kind: kind})
+	if e.after != nil {
+		return nil, apierrors.NewAlreadyExists(kind.GVR().GroupResource(), id.Name)
+	}
+	return w.create(e, o)
+}
+
+func (w *world) create(e *entry, o object.Object) (*object.Observed, error) {
+	id := o.ID()
+	created, local, err := ask(w.unjudged(e.kind), func() (object.Object, error) {
+		if e.before != nil {
+			return w.createAside(e.kind, o)
+		}
+		return w.dry.ApplyNew(w.ctx, e.kind, o, w.owner.Manager(), e.kind.Custom)
+	})
+	if err != nil && e.before != nil {
+		local, err = "the server cannot create it while the old one exists", nil
+	}
+	if local != "" && e.before == nil && !w.unserved[id.GroupKind] {
+		// The server has not said whether the name is free.
+		if existing, _ := w.base.Read(e.kind, id.Key); existing != nil {
+			return nil, apierrors.NewAlreadyExists(e.kind.GVR().GroupResource(), id.Name)
+		}
+	}
+	if local != "" {
+		created, err = w.applyLocally(e.kind, nil, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.sent = o
+	return w.store(id, e, asNew(created, w.now), local), nil
+}
+
+// createAside learns the defaults of an object whose name is still taken, by a dry run under another.
+func (w *world) createAside(kind object.Kind, o object.Object) (object.Object, error) {
+	aside, name := o.Clone(), "dry-run-"+object.Digest(o.Name())
+	aside.Set(name, "metadata", "name")
+	created, err := w.dry.ApplyNew(w.ctx, kind, aside, w.owner.Manager(), true)
+	return substitute(created, name, o.Name()), err
+}
+
+// asNew gives an object that does not exist an identity, and the same one in every plan.
+func asNew(o object.Object, now time.Time) object.Object {
+	digest := object.Digest(o.ID().Encode())
+	uid := fmt.Sprintf("%s-0000-4000-8000-%s", digest[:8], digest[8:])
+	if o.UID() != "" {
+		o = substitute(o, string(o.UID()), uid)
+	}
+	metadata := o.Map("metadata")
+	metadata["uid"], metadata["resourceVersion"], metadata["creationTimestamp"] = uid, "1", now.UTC().Format(time.RFC3339)
+	return o
+}
+
+func (w *world) TryCreate(kind object.Kind, o object.Object) error {
+	_, _, err := ask(w.unjudged(kind), func() (object.Object, error) {
+		return nil, w.dry.TryCreate(w.ctx, kind, o, w.owner.Manager())
+	})
+	return err
+}
+
+func (w *world) Apply(kind object.Kind, o object.Object) (*object.Observed, error) {
+	id := o.ID()
+	e, err := w.entryFor(kind, id.Key)
+	if err != nil {
+		return nil, err
+	}
+	if e.sent != nil {
+		// The server does not have it: it would be as if made in this form.
+		o = o.Clone()
+		delete(o.Map("metadata"), "uid")
+		delete(o.Map("metadata"), "resourceVersion")
+		return w.create(e, o)
+	}
+	applied, local, err := ask(w.unjudged(kind), func() (object.Object, error) {
+		return w.dry.Apply(w.ctx, kind, o, w.owner.Manager(), true)
+	})
+	if local != "" {
+		applied, err = w.applyLocally(kind, e.before, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.store(id, e, applied, local), nil
+}
+
+func (w *world) Patch(kind object.Kind, key object.Key, patch object.Object) (*object.Observed, error) {
+	id := idOf(kind, key)
+	e, err := w.entryFor(kind, key)
+	if err != nil {
+		return nil, err
+	}
+	if w.entries[id] != nil {
+		// The server would patch what it holds, without the earlier writes.
+		return w.store(id, e, object.Patched(e.after, patch), ""), nil
+	}
+	patched, local, err := ask(w.unjudged(kind), func() (object.Object, error) {
+		return w.dry.Patch(w.ctx, kind, key, patch, w.owner.Manager(), false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if local != "" {
+		patched = object.Patched(e.after, patch)
+	}
+	return w.store(id, e, patched, local), nil
+}
+
+// Delete takes a child for gone at once: what follows its going is part of the plan.
+func (w *world) Delete(child action.Child, foreground bool) (bool, error) {
+	e, err := w.entryFor(child.Kind, child.ID.Key)
+	var local string
+	if err == nil && e.sent == nil {
+		_, local, err = ask("", func() (object.Object, error) {
+			return w.dry.Delete(w.ctx, child.Kind, child.ID.Key, child.UID, foreground)
+		})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	e.sent = nil
+	w.store(child.ID, e, nil, local)
+	return true, nil
+}
