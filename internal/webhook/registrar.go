@@ -1,0 +1,184 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
+)
+
+// linger is how long what has been unregistered is still watched: a replica with older rules may put it back.
+const linger = 5 * truce
+
+// target is a configuration or a CRD.
+type target struct {
+	kind object.Kind
+	name string
+}
+
+// registrar keeps the API server's idea of the webhooks equal to the rules'.
+type registrar struct {
+	cluster *live.Cluster
+	site    site
+	poke    func()
+
+	registrations map[target]*registration
+	// plurals remembers the custom kinds that rules watch by `kind`.
+	plurals map[kschema.GroupVersionKind]object.Kind
+}
+
+// sync returns what is not as it should be.
+func (g *registrar) sync(ctx context.Context, rules []*rule.Rule, trust func([]byte) []byte, now time.Time) []error {
+	kinds, problems, err := g.resolve(ctx, rules)
+	if err != nil {
+		// What cannot be seen must not be unregistered.
+		return []error{err}
+	}
+	wishes, clashes := g.wishes(rules, kinds)
+	for t := range wishes {
+		g.open(t, now)
+	}
+	for t, r := range g.registrations {
+		err := r.sync(ctx, wishes[t], trust, now)
+		switch {
+		case wishes[t] == nil && now.Sub(r.wanted) > linger:
+			r.view.Close()
+			delete(g.registrations, t)
+		case err == nil:
+		case wishes[t] != nil:
+			problems = append(problems, err)
+		case r.met && r.view.Err() != nil:
+			// The permission has gone with the need for it.
+		case r.isCRD():
+			problems = append(problems, fmt.Errorf("the CRD %s still calls kindred: %w; put the conversions back, or take its spec.conversion out", t.name, err))
+		default:
+			problems = append(problems, fmt.Errorf("%w; to unregister by hand: kubectl delete %s %s", err, t.kind.Resource, t.name))
+		}
+	}
+	return append(problems, clashes...)
+}
+
+func (g *registrar) open(t target, now time.Time) {
+	if g.registrations[t] == nil {
+		g.registrations[t] = newRegistration(g.cluster, t.kind, t.name, g.poke, now)
+	}
+	g.registrations[t].wanted = now
+}
+
+// resolve returns the kind of each rule that has webhooks, but for those that are not served yet.
+func (g *registrar) resolve(ctx context.Context, rules []*rule.Rule) (kinds map[*rule.Rule]object.Kind, missing []error, err error) {
+	kinds = map[*rule.Rule]object.Kind{}
+	for _, r := range rules {
+		if !Needed([]*rule.Rule{r}) {
+			continue
+		}
+		gvk := r.Watch.GroupVersion.WithKind(r.Watch.Kind)
+		kind, known := watchedKind(r, &schema.Catalog{})
+		if !known {
+			kind, known = g.plurals[gvk]
+		}
+		if !known {
+			api, err := g.cluster.Discovery.API(ctx, gvk.GroupVersion(), 0, true)
+			if err != nil {
+				return nil, nil, err
+			}
+			if kind, known = api.Find(gvk.Kind, ""); !known {
+				missing = append(missing, fmt.Errorf("those of rule %s wait until %s is served", r.Name, r.Watch))
+				continue
+			}
+			g.plurals[gvk] = kind
+		}
+		kinds[r] = kind
+	}
+	return kinds, missing, nil
+}
+
+func (g *registrar) wishes(rules []*rule.Rule, kinds map[*rule.Rule]object.Kind) (wishes map[target]wish, clashes []error) {
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule.Rule) bool { return kinds[r].Resource == "" })
+	slices.SortFunc(rules, func(a, b *rule.Rule) int { return strings.Compare(a.Name, b.Name) })
+	wishes = map[target]wish{}
+	for _, p := range phases() {
+		webhooks := func(bundle []byte) (entries []any) {
+			for _, r := range rules {
+				if entry := g.site.webhook(p, r, kinds[r], bundle); entry != nil && p.has(r) {
+					entries = append(entries, entry)
+				}
+			}
+			return entries
+		}
+		if len(webhooks(nil)) > 0 {
+			wishes[target{p.kind, ConfigurationName(g.site.stateNamespace)}] = func(bundle []byte) any { return webhooks(bundle) }
+		}
+	}
+	for _, r := range rules {
+		switch crd := (target{kube.CRDs(), kinds[r].GVR().GroupResource().String()}); {
+		case !converts(r):
+		case !kinds[r].Custom:
+			clashes = append(clashes, fmt.Errorf("the conversions of rule %s are not used, as %s is built in", r.Name, crd.name))
+		case wishes[crd] != nil:
+			clashes = append(clashes, fmt.Errorf("the conversions of rule %s are not used, as another rule converts %s", r.Name, crd.name))
+		default:
+			wishes[crd] = func(bundle []byte) any { return g.site.conversion(r, bundle) }
+		}
+	}
+	return wishes, clashes
+}
+
+// sweep finds what an earlier process has registered. It asks before it looks,
+// as a process with no webhooks usually has no permission to.
+func (g *registrar) sweep(ctx context.Context, rules []*rule.Rule, now time.Time) error {
+	selections := []kube.Selection{{Kind: kube.CRDs()}}
+	for _, p := range phases() {
+		selections = append(selections, kube.Selection{Kind: p.kind, Name: ConfigurationName(g.site.stateNamespace)})
+	}
+	var problems []error
+	for _, s := range selections {
+		s.Labels = labelInstallation + "=" + g.site.stateNamespace
+		allowed, err := g.mayList(ctx, s)
+		if allowed {
+			err = g.cluster.Client.List(ctx, s, func(o object.Object) {
+				// Without its conversions a kind loses data, so only the rule that had them may end them.
+				if s.Kind != kube.CRDs() || slices.ContainsFunc(rules, func(r *rule.Rule) bool { return isConvertedBy(o, r) }) {
+					g.open(target{s.Kind, o.Name()}, now)
+				} else {
+					g.cluster.Log.Warn("a CRD is converted by a rule that is not loaded; put the rule back, or take spec.conversion out", "crd", o.Name())
+				}
+			})
+		}
+		problems = append(problems, err)
+	}
+	return errors.Join(problems...)
+}
+
+func isConvertedBy(crd object.Object, r *rule.Rule) bool {
+	config := crd.Map("spec", "conversion", "webhook", "clientConfig")
+	return strings.HasSuffix(config.Text("url")+config.Text("service", "path"), pathConvert+r.Name)
+}
+
+func (g *registrar) mayList(ctx context.Context, s kube.Selection) (bool, error) {
+	kind := object.Kind{
+		GroupVersionKind: kschema.GroupVersionKind{Group: "authorization.k8s.io", Version: "v1", Kind: "SelfSubjectAccessReview"},
+		Resource:         "selfsubjectaccessreviews",
+	}
+	question := object.Object{"apiVersion": kind.APIVersion(), "kind": kind.Kind}
+	question.Set(map[string]any{"verb": "list", "group": s.Kind.Group, "resource": s.Kind.Resource, "name": s.Name}, "spec", "resourceAttributes")
+	answer, err := g.cluster.Client.DryRun().Create(ctx, kind, question, manager)
+	return answer.Get("status", "allowed") == true, err
+}
+
+func (g *registrar) close() {
+	for _, r := range g.registrations {
+		r.view.Close()
+	}
+	clear(g.registrations)
+}

@@ -1,0 +1,167 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+)
+
+// The marks on what is registered. They are a stored format.
+const (
+	manager = "kindred-webhooks"
+	// labelInstallation holds the state namespace.
+	labelInstallation = object.Domain + "/webhooks"
+	// annotationDigest tells what another replica has written from what has been tampered with.
+	annotationDigest = object.Domain + "/webhooks-hash"
+)
+
+// truce is how long a replica lets another's differing registration stand: they
+// differ for as long as a rollout takes, or the kubelets' update of a ConfigMap.
+const truce = 2 * time.Minute
+
+// wish returns what is to be registered with a bundle: a configuration's
+// webhooks or a CRD's conversion. A nil wish is for nothing to be.
+type wish func(bundle []byte) any
+
+// registration keeps one configuration, or one CRD's conversion, as wished.
+type registration struct {
+	cluster *live.Cluster
+	kind    object.Kind
+	key     object.Key
+	view    *kube.View
+	// wanted is when there last was a wish, or the object was found left over.
+	wanted time.Time
+
+	// digest is that of the wish, and met is set once the object has been seen to match it.
+	digest string
+	met    bool
+	// writes counts those in a row; a fight with another writer slows down.
+	writes            int
+	wrote, rivalSince time.Time
+}
+
+func newRegistration(cluster *live.Cluster, kind object.Kind, name string, poke func(), now time.Time) *registration {
+	keep := (&object.Projection{}).Add("webhooks").Add("spec", "conversion").Add("status", "storedVersions").
+		Add("metadata", "labels", labelInstallation).Add("metadata", "annotations", annotationDigest)
+	key := object.Key{Name: name}
+	return &registration{cluster: cluster, kind: kind, key: key, view: follow(cluster, kind, key, keep, poke), wanted: now}
+}
+
+func (r *registration) isCRD() bool { return r.kind == kube.CRDs() }
+
+// errLater says that a write is due, and is being put off.
+var errLater = errors.New("not yet")
+
+func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []byte, now time.Time) error {
+	if err := r.view.Err(); err != nil {
+		return err
+	}
+	var stored object.Object
+	if seen := r.view.Get(r.key); seen != nil {
+		stored = seen.Object()
+	}
+	var desired any
+	digest := "none"
+	if w != nil {
+		desired, digest = w(trust(registeredBundle(stored))), object.Digest(w(trust(nil)))
+	}
+	if digest != r.digest {
+		r.digest, r.met, r.writes = digest, false, 0
+	}
+	if r.matches(stored, desired) {
+		r.met, r.rivalSince = true, time.Time{}
+		return nil
+	}
+	if r.mustWait(stored, now) {
+		return errLater
+	}
+	r.writes, r.wrote, r.rivalSince = r.writes+1, now, time.Time{}
+	_, _, err := r.cluster.Informers.Write(r.kind, r.key, r.view, stored.UID(), func() (object.Object, error) { return r.write(ctx, stored, desired) })
+	if err == nil {
+		r.met = true
+		verb := "registered"
+		if w == nil {
+			verb = "unregistered"
+		}
+		r.cluster.Log.Info(verb+" webhooks", "kind", r.kind.Kind, "name", r.key.Name)
+	}
+	return err
+}
+
+func (r *registration) mustWait(stored object.Object, now time.Time) bool {
+	if theirs := stored.Text("metadata", "annotations", annotationDigest); r.met && theirs != "" && theirs != r.digest {
+		if r.rivalSince.IsZero() {
+			r.rivalSince = now
+		}
+		if now.Sub(r.rivalSince) < truce {
+			return true
+		}
+		r.cluster.Log.Warn("another kindred has registered different webhooks; processes with different rules or flags need a --state-namespace each",
+			"kind", r.kind.Kind, "name", r.key.Name)
+	}
+	if now.Sub(r.wrote) > 2*action.MaxBackOff {
+		r.writes = 0
+	}
+	return r.writes > 0 && now.Sub(r.wrote) < action.BackOff(r.writes)
+}
+
+func registeredBundle(stored object.Object) []byte {
+	webhooks := append(stored.Maps("webhooks"), stored.Map("spec", "conversion", "webhook"))
+	return decode(webhooks[0].Text("clientConfig", "caBundle"))
+}
+
+func (r *registration) matches(stored object.Object, desired any) bool {
+	switch {
+	case stored == nil:
+		// A CRD is waited for, not made.
+		return desired == nil || r.isCRD()
+	case desired == nil:
+		return stored.Text("metadata", "labels", labelInstallation) != r.cluster.StateNamespace
+	case r.isCRD():
+		return object.Equal(stored.Get("spec", "conversion"), desired)
+	}
+	// A field that we do not set is one that the server has defaulted.
+	return slices.EqualFunc(stored.Maps("webhooks"), object.Object{"webhooks": desired}.Maps("webhooks"), func(have, want object.Object) bool {
+		for key, value := range want {
+			if !object.Equal(have[key], value) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (r *registration) write(ctx context.Context, stored object.Object, desired any) (object.Object, error) {
+	client, body := r.cluster.Client, object.Object{}
+	body.Set(r.cluster.StateNamespace, "metadata", "labels", labelInstallation)
+	body.Set(r.digest, "metadata", "annotations", annotationDigest)
+	switch {
+	case r.isCRD() && desired == nil:
+		if versions := stored.Strings("status", "storedVersions"); len(versions) > 1 {
+			return nil, fmt.Errorf("its objects are stored as %s, and would lose fields unconverted", strings.Join(versions, " and "))
+		}
+		body.Map("metadata", "labels")[labelInstallation], body.Map("metadata", "annotations")[annotationDigest] = nil, nil
+		body.Set(map[string]any{"strategy": "None", "webhook": nil}, "spec", "conversion")
+	case r.isCRD():
+		conversion, _ := desired.(map[string]any)
+		body.Set(object.MergePatch(stored.Map("spec", "conversion"), conversion), "spec", "conversion")
+	case desired == nil:
+		return client.Delete(ctx, r.kind, r.key, stored.UID(), false)
+	default:
+		body["webhooks"] = desired
+	}
+	if stored != nil {
+		return client.Patch(ctx, r.kind, r.key, body, manager, false)
+	}
+	body["apiVersion"], body["kind"] = r.kind.APIVersion(), r.kind.Kind
+	body.Set(r.key.Name, "metadata", "name")
+	return client.Apply(ctx, r.kind, body, manager, true)
+}

@@ -1,0 +1,136 @@
+package webhook
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"yamtam.io/kindred/internal/kube"
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+)
+
+// secretKeeper manages the authority in the Secret. It serves only from what the
+// server has stored, and each write names the version that it replaces, so of
+// replicas that race one wins and the others follow.
+type secretKeeper struct {
+	cluster *live.Cluster
+	host    string
+	poke    func()
+
+	view      *kube.View
+	authority *authority
+	served    *tls.Certificate
+	// version is that of the Secret which authority was read from.
+	version string
+}
+
+func (k *secretKeeper) key() object.Key {
+	return object.Key{Namespace: k.cluster.StateNamespace, Name: SecretName}
+}
+
+func (k *secretKeeper) refresh(ctx context.Context, now time.Time) (*tls.Certificate, error) {
+	if k.view == nil {
+		k.view = follow(k.cluster, kube.Secrets(), k.key(), (&object.Projection{}).Add("data"), k.poke)
+	}
+	err := k.view.Err()
+	if err == nil {
+		err = k.tend(ctx, now)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		// The winner's Secret is on its way.
+		err = kube.ErrSyncing
+	}
+	return k.served, err
+}
+
+func (k *secretKeeper) tend(ctx context.Context, now time.Time) error {
+	stored := k.view.Get(k.key())
+	var damage error
+	if stored != nil && stored.ResourceVersion != k.version {
+		damage = k.adopt(stored)
+	}
+	var next *authority
+	var err error
+	switch {
+	case errors.Is(damage, errNotAuthority):
+		return fmt.Errorf("the Secret %s is not kindred's, as %w; delete it, or mount it and give --tls-cert-dir", k.key(), damage)
+	case stored == nil || damage != nil:
+		// The former authority drops out of the bundle: this is how one is revoked.
+		next, err = newAuthority(k.authority, now)
+	case k.authority.isDue(now):
+		next, err = k.authority.rotated(now)
+	default:
+		return nil
+	}
+	if err == nil {
+		stored, err = k.store(ctx, stored, next)
+	}
+	if err != nil {
+		return err
+	}
+	k.cluster.Log.Info("made a new CA for the webhooks", "secret", k.key().String(), "expires", next.certificate.NotAfter)
+	return k.adopt(stored)
+}
+
+func (k *secretKeeper) adopt(stored *object.Observed) error {
+	a, err := parseAuthority(stored.Object().Map("data"))
+	if err != nil {
+		return err
+	}
+	served, err := a.issue(k.host)
+	if err == nil {
+		k.authority, k.served, k.version = a, served, stored.ResourceVersion
+	}
+	return err
+}
+
+func (k *secretKeeper) store(ctx context.Context, old *object.Observed, a *authority) (*object.Observed, error) {
+	data, err := a.data()
+	if err != nil {
+		return nil, err
+	}
+	client, kind, key := k.cluster.Client, kube.Secrets(), k.key()
+	_, stored, err := k.cluster.Informers.Write(kind, key, k.view, "", func() (object.Object, error) {
+		if old != nil {
+			patch := object.Object{"metadata": map[string]any{"resourceVersion": old.ResourceVersion}, "data": data}
+			return client.Patch(ctx, kind, key, patch, manager, false)
+		}
+		return client.ApplyNew(ctx, kind, object.Object{
+			"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls", "data": data,
+			"metadata": map[string]any{"namespace": key.Namespace, "name": key.Name},
+		}, manager, false)
+	})
+	if refusal, ok := errors.AsType[*kube.Error](err); ok && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		return nil, errors.New(refusal.Discreet())
+	}
+	if err == nil && stored == nil {
+		err = kube.ErrSyncing
+	}
+	return stored, err
+}
+
+func (k *secretKeeper) bundle([]byte) []byte {
+	if k.authority == nil {
+		return nil
+	}
+	return k.authority.bundle
+}
+
+func (k *secretKeeper) rest() {
+	if k.view != nil {
+		k.view.Close()
+		k.view = nil
+	}
+}
+
+// follow watches one object, which RBAC can grant by name.
+func follow(cluster *live.Cluster, kind object.Kind, key object.Key, keep *object.Projection, poke func()) *kube.View {
+	return cluster.Informers.Open(kube.Selection{Kind: kind, Namespace: key.Namespace, Name: key.Name}, kube.ViewOptions{
+		Lens: object.Lens{Keep: keep}, OnChange: func(kube.Change) { poke() }, OnState: func(*kube.View) { poke() },
+	})
+}
