@@ -71,7 +71,6 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		OnBound: logFindings(ctx, r.log, r.cluster.Discovery),
 	})
 	defer r.controller.Close()
-	r.companions = []companion{}
 	for _, c := range r.companions {
 		defer c.Close()
 	}
@@ -95,6 +94,7 @@ func (r *runner) connect(ctx context.Context, shard live.Shard) error {
 		return err
 	}
 	config.Wrap(r.metrics.Transport)
+	unfenced := rest.CopyConfig(config)
 	if f.elect || shard.Count > 1 {
 		client, err := kube.NewClient(config)
 		if err != nil {
@@ -110,8 +110,13 @@ func (r *runner) connect(ctx context.Context, shard live.Shard) error {
 	if f.qps > 0 {
 		config.QPS, config.Burst = f.qps, cmp.Or(f.burst, max(int(2*f.qps), 1))
 	}
-	if r.cluster, err = f.cluster.connect(ctx, config, namespace, live.Options{Log: r.log, Shard: shard}); err == nil {
-		r.log.Info("starting", "version", buildVersion(), "server", config.Host, "stateNamespace", r.cluster.StateNamespace, "shard", f.shard)
+	if r.cluster, err = f.cluster.connect(ctx, config, namespace, live.Options{Log: r.log, Shard: shard}); err != nil {
+		return err
+	}
+	r.log.Info("starting", "version", buildVersion(), "server", config.Host, "stateNamespace", r.cluster.StateNamespace, "shard", f.shard)
+	hooks, err := r.webhooks(unfenced)
+	if err == nil {
+		r.companions = append(r.companions, hooks)
 	}
 	return err
 }

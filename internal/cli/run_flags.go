@@ -94,5 +94,6 @@ func (f *runFlags) check() (live.Shard, error) {
 	case len(validation.IsDNS1123Label(f.leaseName)) > 0:
 		return shard, misuse("--leader-elect-resource-name is a DNS label, such as kindred-web, not %q", f.leaseName)
 	}
-	return shard, nil
+	_, err := parseWebhookURL(f.webhookURL)
+	return shard, err
 }

@@ -61,9 +61,7 @@ func (r *registration) isCRD() bool { return r.kind == kube.CRDs() }
 var errLater = errors.New("not yet")
 
 func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []byte, now time.Time) error {
-	if err := r.view.Err(); err != nil {
-		return err
-	}
+	unseen := r.view.Err()
 	var stored object.Object
 	if seen := r.view.Get(r.key); seen != nil {
 		stored = seen.Object()
@@ -75,6 +73,9 @@ func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []by
 	}
 	if digest != r.digest {
 		r.digest, r.met, r.writes = digest, false, 0
+	}
+	if unseen != nil {
+		return unseen
 	}
 	if r.matches(stored, desired) {
 		r.met, r.rivalSince = true, time.Time{}

@@ -18,19 +18,22 @@ const (
 )
 
 // SetRules serves and registers the webhooks of rules, and unregisters all others. It returns
-// once that has been tried, so that a rule's first list is already converted. Only an unusable
-// address or certificate folder is an error; what the cluster refuses is logged. Both are tried again.
+// once that has been tried, so that a rule's first list is already converted. An unusable address or
+// certificate folder is an error, and the old rules stay; what the cluster refuses is logged and tried again.
 func (s *Server) SetRules(ctx context.Context, rules []*rule.Rule) error {
 	s.warnOfOneWay(rules)
-	s.rules.Store(&rules)
 	defer s.poke()
 	if !Needed(rules) {
+		s.rules.Store(&rules)
 		return nil
 	}
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	s.rules.Store(&rules)
 	for deadline := time.Now().Add(patience); ; {
-		problems, err := s.round(ctx)
-		if err != nil || time.Now().After(deadline) || !errors.Is(errors.Join(problems...), kube.ErrSyncing) {
-			return err
+		if !errors.Is(errors.Join(s.round(ctx)...), kube.ErrSyncing) || time.Now().After(deadline) {
+			return nil
 		}
 		select {
 		case <-ctx.Done():
@@ -38,6 +41,18 @@ func (s *Server) SetRules(ctx context.Context, rules []*rule.Rule) error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+// prepare does what only other flags or files could put right.
+func (s *Server) prepare(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.CertDir != "" {
+		if certificate, err := s.keeper.refresh(ctx, time.Now()); certificate == nil {
+			return err
+		}
+	}
+	return s.listen()
 }
 
 func (s *Server) warnOfOneWay(rules []*rule.Rule) {
@@ -74,35 +89,28 @@ func (s *Server) keepUp(ctx context.Context) {
 		if s.rules.Load() == nil {
 			continue
 		}
-		problems, err := s.round(ctx)
-		if ctx.Err() == nil {
-			s.tell(append(problems, err))
+		if problems := s.round(ctx); ctx.Err() == nil {
+			s.tell(problems)
 		}
 	}
 }
 
 // round does whatever is due. Nothing is registered before it can be answered.
-func (s *Server) round(ctx context.Context) (problems []error, fatal error) {
+func (s *Server) round(ctx context.Context) (problems []error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rules, now := *s.rules.Load(), time.Now()
 	if Needed(rules) {
-		if err := s.listen(); err != nil {
-			return nil, err
-		}
 		certificate, err := s.keeper.refresh(ctx, now)
-		if certificate == nil && s.options.CertDir != "" {
-			return nil, err
-		}
 		if problems = append(problems, err); certificate == nil || errors.Is(err, kube.ErrSyncing) {
-			return problems, nil
+			return problems
 		}
 		s.certificate.Store(certificate)
 	} else {
 		s.keeper.rest()
 	}
 	if s.options.Passive {
-		return problems, nil
+		return problems
 	}
 	if !s.swept {
 		s.swept = true
@@ -110,7 +118,7 @@ func (s *Server) round(ctx context.Context) (problems []error, fatal error) {
 			s.log.Debug("cannot look for the webhooks of an earlier process", "error", err)
 		}
 	}
-	return append(problems, s.registrar.sync(ctx, rules, s.keeper.bundle, now)...), nil
+	return append(problems, s.registrar.sync(ctx, rules, s.keeper.bundle, now)...)
 }
 
 // tell logs each problem once for as long as it stands.
