@@ -102,6 +102,9 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 	})
 }
 
+// APIServerPID returns the id of the API server's process.
+func (p *Plane) APIServerPID() int { return p.apiServer.PID() }
+
 // StopAPIServer kills the API server, which cuts every connection to it.
 func (p *Plane) StopAPIServer() { p.apiServer.Kill() }
 

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/discovery"
+
+	"yamtam.io/kindred/test/plane"
+)
+
+const (
+	pageFile  = "docs/performance.md"
+	chartFile = "docs/performance.svg"
+
+	beginMark = "<!-- make bench writes from here -->\n"
+	endMark   = "<!-- to here -->\n"
+)
+
+func describeMachine(p *plane.Plane) (string, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(p.Config(p.Admin))
+	if err != nil {
+		return "", err
+	}
+	server, err := client.ServerVersion()
+	if err != nil {
+		return "", err
+	}
+	memory, err := procMiB("/proc/meminfo", "MemTotal")
+	processor := strings.TrimSpace(procValue("/proc/cpuinfo", "model name") + " (" + runtime.GOARCH + ")")
+	return fmt.Sprintf("%d cores of %s with %.0f GiB, Linux, %s and Kubernetes %s",
+		runtime.NumCPU(), processor, memory/1024, runtime.Version(), server.GitVersion), err
+}
+
+func seconds(c cost) float64   { return c.Seconds }
+func cpu(c cost) float64       { return c.CPU }
+func serverCPU(c cost) float64 { return c.ServerCPU }
+func rss(c cost) float64       { return c.RSS }
+func requests(c cost) float64  { return float64(c.Requests) }
+func writes(c cost) float64    { return float64(c.Writes) }
+
+func converging(of func(cost) float64) samples {
+	return func(r run) []float64 { return []float64{of(r.Converge)} }
+}
+
+func restarting(of func(cost) float64) samples {
+	return func(r run) []float64 { return each(r.Restarts, of) }
+}
+
+func each[T any](items []T, of func(T) float64) (values []float64) {
+	for _, item := range items {
+		values = append(values, of(item))
+	}
+	return values
+}
+
+// number groups thousands, and is empty for what was not measured.
+func number(value float64, decimals int) string {
+	if math.IsNaN(value) {
+		return ""
+	}
+	text := strconv.FormatFloat(value, 'f', decimals, 64)
+	for i := len(strings.Split(text, ".")[0]) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+func count(n int) string { return number(float64(n), 0) }
+
+// figure is a row of a table.
+type figure struct {
+	name     string
+	pick     samples
+	decimals int
+	// compared adds kindred's value over the typed operator's, and worst takes the largest value for the median.
+	compared, worst bool
+}
+
+func (r *results) figures(scenario string) []figure {
+	figures := []figure{
+		{name: "Time to converge, s", pick: converging(seconds), decimals: 1, compared: true},
+		{name: "Requests", pick: converging(requests), compared: true},
+		{name: "Controller CPU, s", pick: converging(cpu), decimals: 2, compared: true},
+		{name: "API server CPU, s", pick: converging(serverCPU), decimals: 1, compared: true},
+		{name: "Peak RSS, MiB", pick: converging(rss), decimals: 1, compared: true},
+		{name: "Restart: time until ready, s", pick: restarting(seconds), decimals: 2, compared: true},
+		{name: "Restart: requests, at most", pick: restarting(requests), worst: true},
+		{name: "Restart: writes, at most", pick: restarting(writes), worst: true},
+		{name: "Restart: peak RSS, MiB", pick: restarting(rss), decimals: 1, compared: true},
+	}
+	if scenario == large {
+		perParent := func(large run) []float64 {
+			return []float64{large.Converge.CPU / float64(r.Sizes.Large) / (r.median(small, large.Contender, converging(cpu)) / float64(r.Sizes.Small))}
+		}
+		return append(figures,
+			figure{name: fmt.Sprintf("An edit during the backlog, slowest of %d, s", edits), pick: func(r run) []float64 { return r.Edits }, decimals: 2, worst: true},
+			figure{name: "CPU per parent, against " + count(r.Sizes.Small) + " parents", pick: perParent, decimals: 2})
+	}
+	extra := func(r run) []float64 {
+		if len(r.Crowded) == 0 {
+			return nil
+		}
+		return []float64{100 * (median(each(r.Crowded, rss))/median(each(r.Restarts, rss)) - 1)}
+	}
+	repairs := func(r run) []float64 { return each(r.Repairs, func(s float64) float64 { return 1000 * s }) }
+	return append(figures,
+		figure{name: "Restart: extra RSS from " + count(r.Sizes.Unrelated) + " unrelated Deployments, %", pick: extra, decimals: 1},
+		figure{name: "Repair of a deleted child, ms", pick: repairs, decimals: 1, compared: true})
+}
+
+func label(contender string) string {
+	return map[string]string{bare: "bare client", typed: "typed operator", kindred: "kindred"}[contender]
+}
+
+func (r *results) table(scenario, title string, contenders ...string) string {
+	header := []string{title}
+	for _, contender := range contenders {
+		header = append(header, label(contender))
+	}
+	row := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+	body := ""
+	for _, f := range r.figures(scenario) {
+		cells, values := []string{f.name}, map[string]float64{}
+		for _, contender := range contenders {
+			all := r.all(scenario, contender, f.pick)
+			if values[contender] = median(all); f.worst && len(all) > 0 {
+				values[contender] = slices.Max(all)
+			}
+			cells = append(cells, number(values[contender], f.decimals))
+		}
+		if strings.Join(cells[1:], "") == "" {
+			continue
+		}
+		ratio := ""
+		if quotient := values[kindred] / values[typed]; f.compared && !math.IsNaN(quotient) {
+			ratio = number(quotient, 2) + "×"
+		}
+		body += row(append(cells, ratio))
+	}
+	if body == "" {
+		return ""
+	}
+	return "\n" + row(append(header, "kindred ÷ typed")) + "|---|" + strings.Repeat("--:|", len(header)) + "\n" + body
+}
+
+func (r *results) markdown() string {
+	text := "Measured on " + r.Machine + ".\n"
+	text += r.table(small, fmt.Sprintf("%s parents, median of %d", count(r.Sizes.Small), r.Sizes.Runs), bare, typed, kindred)
+	if times := r.all(small, kindred, converging(seconds)); len(times) > 1 {
+		text += fmt.Sprintf("\nkindred's single runs took from %.1f to %.1f s.\n", times[0], times[len(times)-1])
+	}
+	text += r.table(large, count(r.Sizes.Large)+" parents, one run", typed, kindred)
+	for _, run := range r.Runs {
+		if run.Scenario == secretSync {
+			text += fmt.Sprintf("\nSyncing one Secret to %s namespaces takes kindred %.1f s and %s writes. Writes for one more namespace: %d.\n",
+				count(r.Sizes.Namespaces), run.Converge.Seconds, count(run.Converge.Writes), run.OneMore)
+		}
+	}
+	return text
+}
+
+func (r *results) publish(page, chart string) error {
+	old, err := os.ReadFile(page)
+	if err != nil {
+		return err
+	}
+	before, rest, _ := strings.Cut(string(old), beginMark)
+	_, after, found := strings.Cut(rest, endMark)
+	if !found {
+		return fmt.Errorf("%s needs the lines %q and %q around its figures", page, beginMark, endMark)
+	}
+	if err := os.WriteFile(chart, []byte(r.chart()), 0o644); err != nil {
+		return err
+	}
+	const picture = "![Time, CPU and memory of each contender, as in the tables below](performance.svg)\n\n"
+	return os.WriteFile(page, []byte(before+beginMark+picture+r.markdown()+endMark+after), 0o644)
+}
