@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -93,6 +94,11 @@ func (r crdReader) spec() *apiextensionsv1.CustomResourceDefinitionSpec {
 	data, err := json.Marshal(map[string]any{"spec": o["spec"]})
 	if err == nil {
 		unknown, err = strictjson.UnmarshalStrict(data, &crd, strictjson.DisallowUnknownFields)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+		r.faultf("a field has the wrong type: `%s` cannot be a JSON %s; check its quotes and indentation", name, wrong.Value)
+		return nil
 	}
 	if err != nil {
 		r.faultf("a field has the wrong type: %s", strings.TrimPrefix(err.Error(), "json: "))

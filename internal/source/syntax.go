@@ -108,6 +108,10 @@ func (p *parser) explain(s *section, f *failure) {
 	start, end := s.lineAt(at)
 	line, pos, context := s.text[start:end], s.at(at), s.pos(f.context.line, f.context.column)
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0-"))]
+	above, _ := s.lineAt(max(start-2, 0))
+	if f.says("expected ':'") {
+		above, _ = s.lineAt(min(start, s.offset(f.context.line, f.context.column)))
+	}
 	control := strings.IndexFunc(s.text, isControl)
 	switch {
 	case f.tooDeep():
@@ -118,6 +122,10 @@ func (p *parser) explain(s *section, f *failure) {
 		p.ps.Addf(s.at(start+strings.IndexByte(indent, '\t')), "this line is indented with a tab%s: YAML does not allow tabs there, use spaces", moreTabs(s.text[end:]))
 	case strings.Contains(indent, "\u00a0"):
 		p.ps.Addf(s.at(start), noBreakSpace)
+	case strings.HasPrefix(line, "```"):
+		p.ps.Addf(s.at(start), "this is a Markdown code fence: remove it")
+	case strings.Contains(s.text[above:end], ":\u00a0"):
+		p.ps.Addf(s.at(above+strings.Index(s.text[above:], ":\u00a0")+1), "a no-break space (U+00A0) follows this colon: use an ordinary space")
 	case strings.HasPrefix(s.text[at:], "\t"):
 		p.ps.Addf(pos, "a tab is not allowed here: use spaces")
 	case strings.HasPrefix(s.text, "<<<<<<< ") || strings.Contains(s.text, "\n<<<<<<< "):
