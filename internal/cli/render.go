@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/offline"
@@ -54,6 +55,9 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 	now := time.Now()
 	if len(f.parents) == 0 && len(f.rules.rules) > 0 {
 		return misuse("-f is required: give a file or a folder of parents")
+	}
+	if len(validation.IsDNS1123Label(f.namespace)) > 0 {
+		return misuse("%q is not a namespace's name", f.namespace)
 	}
 	if f.now != "" {
 		var err error

@@ -122,6 +122,7 @@ func (a *app) root() *cobra.Command {
 		a.completionCommand(),
 		a.versionCommand(),
 	)
+	addHelp(root)
 	a.completeFlags(root)
 	return root
 }
