@@ -51,7 +51,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		return err
 	}
 	if f.dryRun {
-		return misuse("--dry-run is not available yet")
+		return a.dryRun(ctx, f)
 	}
 	r := &runner{app: a, flags: f, metrics: metrics.New(buildVersion(), shard)}
 	if r.log, err = f.log.logger(a.Err); err != nil {
