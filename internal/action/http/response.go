@@ -111,6 +111,16 @@ func resultOf(result *expr.Template, vars expr.Vars, reply object.Object) (json.
 	}
 	response := map[string]any{"status": reply["status"], "headers": headers, "body": reply["body"]}
 	value, err := result.JSON(expr.Bind(vars, varResponse, expr.Data(response, varResponse)))
+	if text, isText := reply["body"].(string); isText && len(reads.At("body").Keys()) > 0 {
+		// With .?, a proxy's sign-in page would pass for an answer that holds nothing.
+		status, _ := reply.Int("status")
+		switch blank := strings.TrimSpace(text) == ""; {
+		case blank && err != nil:
+			return nil, action.Failf(action.ReasonCall, "the response is not as expected: its body is empty, and `result` reads fields of it")
+		case !blank && (err != nil || status/100 == 2):
+			return nil, action.Failf(action.ReasonCall, "the response is not as expected: its body is text, not JSON, and `result` reads fields of it")
+		}
+	}
 	if missing, ok := errors.AsType[*expr.MissingError](err); ok && missing.Origin == varResponse {
 		return nil, action.Failf(action.ReasonCall, "%s: the response is not as expected: %s", result.Pos(), missing.Error())
 	}
