@@ -8,6 +8,6 @@ import (
 	"yamtam.io/kindred/test/harness"
 )
 
-var suite = harness.New(harness.Options{})
+var suite = harness.New(harness.Options{CRDs: []string{"testdata/trial-crd.yaml"}})
 
 func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }

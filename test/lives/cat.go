@@ -51,9 +51,14 @@ func cat(s *stage) {
 	s.WaitNames("Pod", "", pod(2), pod(3))
 
 	// A failure ends the cat, whatever lives it has left.
-	s.Steer(kubelet.Fail)
+	s.Steer(kubelet.Ready)
 	s.Patch(kind, name, `spec: {totalLives: 9, duration: 0s}`)
+	s.Wait(kind, name, has(`status: {phase: Running, currentLife: 4}`))
+	s.Steer(kubelet.Fail)
 	s.Wait(kind, name, notReady("Error"), has(`status: {phase: Error, currentLife: 4}`))
+	s.Delete("Pod", pod(4))
+	s.kindred.Settle()
+	s.Expect(kind, name, has(`status: {phase: Error, currentLife: 4}`))
 
 	s.end(felix)
 	want := map[string]int{pod(1): 1, pod(2): 1, pod(3): 1, pod(4): 1}

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/plane"
+)
+
+// One process runs these rules together, for parents at the edges of their CRDs.
+func TestShippedRulesAtTheEdges(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	names := []string{"application", "backup-policy", "blue-green", "cat", "crd-resource", "migrate-then-deploy", "yamtam-agent"}
+	var operator harness.Operator
+	for _, name := range names {
+		operator.Rules = append(operator.Rules, "rules/"+name+".yaml")
+	}
+	e.Start(operator)
+	e.ApplyFile("examples/backup-policy/setup.yaml")
+	sample := func(rule, name string) object.Object {
+		objects, err := plane.Load(e.Path("examples/" + rule + "/sample.yaml"))
+		check(t, err)
+		objects[0]["metadata"] = map[string]any{"name": name}
+		return objects[0]
+	}
+
+	// As long as a name can be, with a digit first and a dot: unfit for a label or a Service.
+	var parents []object.Object
+	for _, rule := range names {
+		name := "1." + rule
+		parent := sample(rule, name+strings.Repeat("x", 253-len(name)))
+		if parent.Get("spec", "replicas") != nil {
+			parent.Set(int64(1), "spec", "replicas")
+		}
+		if rule == "cat" {
+			parent.Set(int64(1), "spec", "totalLives")
+		}
+		parents = append(parents, e.ApplyObjects(parent))
+	}
+	for name, schedule := range map[string]string{"often": "*/15 * * * *", "weekdays": "30 23 * * 1-5", "never": "61 * * * *"} {
+		policy := sample("backup-policy", name)
+		policy.Set(schedule, "spec", "schedule")
+		e.ApplyObjects(policy)
+	}
+	e.Apply(`{apiVersion: example.cats.io/v1alpha1, kind: Cat, metadata: {name: ghost}, spec: {totalLives: 0}}`)
+
+	e.Wait("Cat", "ghost", isReady(), harness.Has(`status: {phase: Completed, currentLife: 0}`))
+	e.Wait("BackupPolicy", "often", isReady())
+	e.Wait("BackupPolicy", "weekdays", isReady())
+	e.Wait("BackupPolicy", "never", isHeldUp("not a cron schedule"), harness.Has(`status: {phase: Failed}`))
+	for _, parent := range parents {
+		e.Wait(plane.KindOf(parent), parent.Name(), isReady())
+		e.Delete(plane.KindOf(parent), parent.Name())
+	}
+	for _, parent := range parents {
+		e.WaitGone(plane.KindOf(parent), parent.Name())
+	}
+}

@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/lives"
+	"yamtam.io/kindred/test/plane"
+)
+
+// renderAgreesWithRun needs a plane on which no child's status moves, so that
+// run gets no further than render can see.
+func renderAgreesWithRun(t *testing.T, bare *harness.Env) {
+	for _, life := range lives.All() {
+		t.Run(life.Name, func(t *testing.T) {
+			e := bare.For(t).NewNamespace()
+			example := "examples/" + life.Name
+			rules := append(life.Flags(e.Namespace, ""), "--rules", life.Rules)
+			for _, crd := range life.CRDs {
+				rules = append(rules, "--crd", crd)
+			}
+			render := append([]string{"render", "-f", example + "/sample.yaml", "-n", e.Namespace}, rules...)
+			if _, err := os.Stat(e.Path(example + "/setup.yaml")); err == nil {
+				e.Kubectl("apply", "-f", example+"/setup.yaml")
+				render = append(render, "--observed", example+"/setup.yaml")
+			}
+			printed := mustSucceed(t, e.Kindred(render...)).Stdout
+
+			// The first run installs the CRD that the sample needs.
+			mustSucceed(t, runOnce(e, rules...))
+			sample, err := plane.Load(e.Path(example + "/sample.yaml"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if parent := e.ApplyObjects(sample...); parent.Namespace() != "" {
+				e = e.In(parent.Namespace())
+			}
+			// A dry run cannot make a Namespace and fill it, so the tenant's comes after run.
+			accept := func() {
+				e.Kubectl("apply", "--dry-run=server", "--validate=strict", "-f", e.File("children.yaml", printed))
+			}
+			if life.Name == "tenant" {
+				defer accept()
+			} else {
+				accept()
+			}
+
+			var sent children
+			run := once(e, rules...)
+			run.Proxy = sent.record
+			mustSucceed(t, e.Exec(run))
+			if got, want := asText(t, sent.all()), asText(t, e.Objects(printed)); got != want {
+				t.Errorf("run sent:\n%s\nrender printed:\n%s", got, want)
+			}
+		})
+	}
+}
+
+// children collects the children that pass through a proxy.
+type children struct {
+	mu      sync.Mutex
+	objects []object.Object
+}
+
+func (c *children) record(server http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if sent, _ := plane.Decode(body); len(sent) == 1 && sent[0].Text("metadata", "labels", object.LabelParentUID) != "" {
+			c.mu.Lock()
+			c.objects = append(c.objects, sent[0])
+			c.mu.Unlock()
+		}
+		server.ServeHTTP(w, r)
+	})
+}
+
+func (c *children) all() []object.Object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.objects)
+}
+
+// asText returns objects as YAML, without what ties a child to a live parent
+// and without a generated password.
+func asText(t *testing.T, objects []object.Object) string {
+	t.Helper()
+	var documents []string
+	for _, o := range objects {
+		object.Unmark(o)
+		metadata := o.Map("metadata")
+		delete(metadata, "ownerReferences")
+		delete(metadata, "resourceVersion")
+		for _, field := range []string{"labels", "annotations"} {
+			if len(metadata.Map(field)) == 0 {
+				delete(metadata, field)
+			}
+		}
+		if o.Text("data", "password") != "" {
+			o.Set("random", "data", "password")
+		}
+		text, err := yaml.Marshal(o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		documents = append(documents, string(text))
+	}
+	slices.Sort(documents)
+	return strings.Join(documents, "---\n")
+}
