@@ -583,6 +583,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   labels:
+    app.kubernetes.io/component: rbac
     app.kubernetes.io/instance: kindred-system
     app.kubernetes.io/name: kindred
   name: kindred:kindred-system
@@ -789,6 +790,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   labels:
+    app.kubernetes.io/component: rbac
     app.kubernetes.io/instance: kindred-system
     app.kubernetes.io/name: kindred
   name: kindred:kindred-system
@@ -805,6 +807,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   labels:
+    app.kubernetes.io/component: rbac
     app.kubernetes.io/instance: kindred-system
     app.kubernetes.io/name: kindred
   name: kindred
@@ -853,6 +856,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
+    app.kubernetes.io/component: rbac
     app.kubernetes.io/instance: kindred-system
     app.kubernetes.io/name: kindred
   name: kindred

@@ -108,6 +108,8 @@ func (p *planner) rbac() (objects []object.Object) {
 		}
 		role, binding := p.own(rbacGroup+"/v1", kind, roleName), p.own(rbacGroup+"/v1", kind+"Binding", roleName)
 		for _, o := range [...]object.Object{role, binding} {
+			// An upgrade selects by this, to hold on to old permissions for a while.
+			o.Set("rbac", "metadata", "labels", "app.kubernetes.io/component")
 			if o.Set(namespace, "metadata", "namespace"); namespace == "" {
 				delete(o.Map("metadata"), "namespace")
 			}

@@ -66,7 +66,9 @@ func (w *world) Record() (action.Record, error) {
 		return record, nil
 	}
 	view := w.current.records.views[0]
-	if err := view.Err(); err != nil && (!w.cluster.ReadOnly || !apierrors.IsForbidden(err)) {
+	// A rule that no longer keeps records may well have lost the right to see them.
+	isOptional := w.cluster.ReadOnly || (!w.Rule.Remembers() && len(w.Rule.Finalizer.Steps) == 0)
+	if err := view.Err(); err != nil && (!isOptional || !apierrors.IsForbidden(err)) {
 		return record, unavailable(kube.Secrets(), err)
 	}
 	if w.record = view.Get(w.recordKey()); w.record == nil {

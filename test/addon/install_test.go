@@ -1,0 +1,139 @@
+package addon_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/plane"
+)
+
+// installation is an add-on on the plane. Its Env is in the add-on's namespace.
+type installation struct {
+	*harness.Env
+	objects []object.Object
+	account plane.User
+	// volume stands for the ConfigMap in every pod.
+	volume string
+}
+
+// install applies the manifests for some flags, in a new namespace.
+func install(e *harness.Env, flags ...string) *installation {
+	e.T.Helper()
+	in := &installation{Env: e.NewNamespace(), volume: e.T.TempDir()}
+	in.apply(in.manifests(flags...))
+	var err error
+	in.account, err = e.Plane.ServiceAccount(e.T.Context(), in.Namespace, "kindred")
+	must(e.T, err)
+	in.awaitGrants()
+	in.mount(in.Get("ConfigMap", "kindred-rules").Map("data"))
+	return in
+}
+
+func (in *installation) manifests(flags ...string) string {
+	in.T.Helper()
+	result := in.Kindred(append([]string{"manifests", "--namespace", in.Namespace, "--replicas=1"}, flags...)...)
+	if result.Code != 0 {
+		in.T.Fatal(result)
+	}
+	return result.Stdout
+}
+
+// apply leaves out the CRDs, which the plane has and other tests use.
+func (in *installation) apply(manifests string) {
+	in.T.Helper()
+	objects, err := plane.Decode([]byte(manifests))
+	must(in.T, err)
+	in.objects = slices.DeleteFunc(objects, func(o object.Object) bool { return o.Text("kind") == "CustomResourceDefinition" })
+	in.ApplyObjects(in.objects...)
+}
+
+// awaitGrants waits for the server's cache of RBAC, which is a moment behind.
+func (in *installation) awaitGrants() {
+	in.T.Helper()
+	last := map[string]grant{}
+	for _, g := range in.grants() {
+		last[g.namespace] = g
+	}
+	for _, g := range last {
+		in.awaitGrant(g, true)
+	}
+}
+
+func (in *installation) awaitGrant(g grant, allowed bool) {
+	in.T.Helper()
+	resource, subresource, _ := strings.Cut(g.resource, "/")
+	review := object.Object{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": map[string]any{
+		"user": in.account.Name,
+		"resourceAttributes": map[string]any{
+			"namespace": g.namespace, "group": g.group, "resource": resource, "subresource": subresource, "name": g.name, "verb": g.verb,
+		},
+	}}
+	in.Eventually(g.String(), func() error {
+		reply, err := in.Plane.Create(in.T.Context(), review)
+		if err == nil && reply.Get("status", "allowed") != allowed {
+			err = fmt.Errorf("the server says %v", reply["status"])
+		}
+		return err
+	})
+}
+
+// mount writes a ConfigMap's data as a kubelet does: into a new folder, to which it swaps a link.
+func (in *installation) mount(data map[string]any) {
+	t := in.T
+	t.Helper()
+	dir, err := os.MkdirTemp(in.volume, "..2026_01_01_")
+	must(t, err)
+	for key, text := range data {
+		must(t, os.WriteFile(filepath.Join(dir, key), fmt.Append(nil, text), 0o644))
+	}
+	link := filepath.Join(in.volume, "..data")
+	old, _ := os.Readlink(link)
+	must(t, os.Symlink(filepath.Base(dir), link+"_tmp"))
+	must(t, os.Rename(link+"_tmp", link))
+	for key := range data {
+		if err := os.Symlink(filepath.Join("..data", key), filepath.Join(in.volume, key)); !os.IsExist(err) {
+			must(t, err)
+		}
+	}
+	if old != "" {
+		must(t, os.RemoveAll(filepath.Join(in.volume, old)))
+	}
+}
+
+// start runs a Deployment's container. Only its addresses differ, as all share this machine's ports.
+func (in *installation) start(deployment string, proxy func(http.Handler) http.Handler, flags ...string) *harness.Kindred {
+	in.T.Helper()
+	container := in.Get("Deployment", deployment).Maps("spec", "template", "spec", "containers")[0]
+	command := harness.Command{Binary: builtImage(in.T).entrypoint(), Dir: builtImage(in.T).root, User: in.account, Proxy: proxy}
+	expand := strings.NewReplacer("$$", "$", container.Maps("volumeMounts")[0].Text("mountPath"), in.volume)
+	for _, arg := range container.Strings("args") {
+		command.Args = append(command.Args, expand.Replace(arg))
+	}
+	command.Args = slices.Concat(command.Args, []string{"--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags)
+	for _, variable := range container.Maps("env") {
+		command.Env = append(command.Env, variable.Text("name")+"="+variable.Text("value"))
+	}
+	k := in.Launch(command)
+	k.StateNamespace = in.Namespace
+	return k
+}
+
+func (in *installation) requests() plane.Requests {
+	in.T.Helper()
+	requests, err := in.Plane.Requests(in.account)
+	must(in.T, err)
+	return requests
+}
+
+func (in *installation) expectNoRefusal() {
+	in.T.Helper()
+	if refused := in.requests().Forbidden(); len(refused) > 0 {
+		in.T.Errorf("the server refused:%s", refused)
+	}
+}

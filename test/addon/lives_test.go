@@ -1,0 +1,131 @@
+package addon_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"yamtam.io/kindred/internal/live"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/kubelet"
+	"yamtam.io/kindred/test/lives"
+	"yamtam.io/kindred/test/plane"
+)
+
+// Each rule gets an add-on of its own, so that no other rule's permissions cover for it.
+func TestLivesNeedEveryGrantAndNoOther(t *testing.T) {
+	t.Parallel()
+	for _, life := range lives.All() {
+		t.Run(life.Name, func(t *testing.T) {
+			t.Parallel()
+			flags := []string{"--rules", life.Rules}
+			for _, crd := range life.CRDs {
+				flags = append(flags, "--crd", crd)
+			}
+			// One after the other, as the first sees the parents in every namespace.
+			t.Run("cluster", func(t *testing.T) { acrossCluster(suite.Env(t), life, flags) })
+			t.Run("namespaced", func(t *testing.T) { withRolesAlone(suite.Env(t), life, flags) })
+		})
+	}
+}
+
+func withRolesAlone(e *harness.Env, life lives.Life, flags []string) {
+	flags = slices.Concat(flags, []string{"--namespaced", "--watch-namespace", e.Namespace})
+	if life.AllNamespaces {
+		result := e.Kindred(slices.Concat([]string{"manifests"}, flags, life.Flags(e.Namespace, ""))...)
+		if result.Code != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "cannot run with Roles alone") {
+			e.T.Errorf("want a refusal, got %s", result)
+		}
+		return
+	}
+	var in *installation
+	life.Run(e, func(e *harness.Env, operator harness.Operator) *harness.Kindred {
+		in = install(e, slices.Concat(flags, operator.Flags)...)
+		return in.start("kindred", nil)
+	})
+	in.expectNoRefusal()
+	if slices.ContainsFunc(in.grants(), func(g grant) bool { return g.namespace == "" }) {
+		e.T.Error("there is a ClusterRole")
+	}
+}
+
+func acrossCluster(e *harness.Env, life lives.Life, flags []string) {
+	var in *installation
+	var between wire
+	k := life.Run(e, func(e *harness.Env, operator harness.Operator) *harness.Kindred {
+		in = install(e, slices.Concat(flags, operator.Flags)...)
+		return in.start("kindred", between.wrap)
+	})
+
+	// A ledger is updated when its rule has changed.
+	k.Stop()
+	in.Patch("ConfigMap", live.LedgerName(life.Name), `data: {ledger: '{"version": 1}'}`)
+	k.Start()
+	in.Wait("ConfigMap", live.LedgerName(life.Name), func(o object.Object) error {
+		if ledger := o.Text("data", "ledger"); !strings.Contains(ledger, "parents") {
+			return fmt.Errorf("the ledger is %s", ledger)
+		}
+		return nil
+	})
+	afterlife(e, in, life, &between)
+	k.Stop()
+	in.expectNoRefusal()
+
+	for _, g := range in.unused() {
+		// It takes a long wait, which TestNamedGrantsAreEnough has.
+		isSlow := g.verb == "get" && g.resource == "namespaces" && life.Name == "backup-policy"
+		if !isSlow && !in.isCheckedOnAdmission(g, between.children()) {
+			e.T.Errorf("nothing has needed the grant to %s", g)
+		}
+	}
+}
+
+// afterlife does what a life may leave out: a new parent's children lose their
+// owner references, and then a reload makes the rule give the parent up.
+func afterlife(e *harness.Env, in *installation, life lives.Life, between *wire) {
+	isPending := func(g grant) bool { return g.verb == "delete" || (g.verb == "get" && g.resource != "namespaces") }
+	pending := slices.DeleteFunc(in.unused(), func(g grant) bool { return !isPending(g) })
+	if len(pending) == 0 {
+		return
+	}
+	e.Steer(kubelet.Auto)
+	before := len(between.children())
+	parent := e.ApplyFile("examples/" + life.Name + "/sample.yaml")
+	for _, g := range pending {
+		e.Eventually("a child for the grant to "+g.String(), func() error {
+			for _, child := range between.children()[before:] {
+				isWanted := g.verb == "get" || strings.HasPrefix(g.resource, strings.ToLower(child.Text("kind")))
+				if isWanted && e.In(child.Namespace()).Find(plane.KindOf(child), child.Name()) != nil {
+					return nil
+				}
+			}
+			return fmt.Errorf("there is none among %d", len(between.children())-before)
+		})
+	}
+	if slices.ContainsFunc(pending, func(g grant) bool { return g.verb == "get" }) {
+		child := between.children()[before]
+		home := e.In(child.Namespace())
+		home.Wait(plane.KindOf(child), child.Name())
+		home.Patch(plane.KindOf(child), child.Name(), `metadata: {ownerReferences: null}`)
+		home.Wait(plane.KindOf(child), child.Name(), harness.Has(fmt.Sprintf(`metadata: {ownerReferences: [{uid: %q}]}`, parent.UID())))
+	}
+
+	rules, err := plane.Load(e.Path(life.Rules))
+	must(e.T, err)
+	rules[0].Set(false, "spec", "watch", "when")
+	text, err := yaml.Marshal(rules[0])
+	must(e.T, err)
+	in.mount(map[string]any{life.Name + ".yaml": string(text)})
+	e.Eventually("the children to be deleted", func() error {
+		if left := slices.DeleteFunc(in.unused(), func(g grant) bool { return !isPending(g) }); len(left) > 0 {
+			return fmt.Errorf("nothing has needed the grants to %v", left)
+		}
+		return nil
+	})
+	e.Delete(plane.KindOf(parent), parent.Name())
+	e.WaitGone(plane.KindOf(parent), parent.Name())
+}
