@@ -4,7 +4,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -101,7 +100,7 @@ func (c *Client) fetch(ctx context.Context, r *rest.Request) (object.Object, err
 }
 
 func (c *Client) send(ctx context.Context, r *rest.Request, contentType string, body object.Object) (object.Object, error) {
-	data, err := json.Marshal(body)
+	data, err := object.Encode(body)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"math"
-	"slices"
 	"strconv"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -29,13 +28,8 @@ func appendCanonical(out []byte, value any) []byte {
 	case Object:
 		return appendCanonical(out, map[string]any(v))
 	case map[string]any:
-		keys := make([]string, 0, 16)
-		for key := range v {
-			keys = append(keys, key)
-		}
-		slices.Sort(keys)
 		out = append(out, '{')
-		for _, key := range keys {
+		for _, key := range appendKeys(make([]string, 0, 16), v) {
 			out = appendCanonical(appendText(out, key), v[key])
 		}
 		return append(out, '}')

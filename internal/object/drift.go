@@ -1,10 +1,6 @@
 package object
 
-import (
-	"strings"
-
-	kjson "k8s.io/apimachinery/pkg/util/json"
-)
+import "strings"
 
 // Covers reports whether the set still holds every field of desired.
 //
@@ -94,8 +90,7 @@ func (s FieldSet) coversList(desired []any) bool {
 	values := map[string]bool{}
 	for key, below := range s.Members() {
 		if text, ok := strings.CutPrefix(key, "v:"); ok {
-			var value any
-			if kjson.Unmarshal([]byte(text), &value) == nil {
+			if value, err := Decode([]byte(text)); err == nil {
 				values[string(appendCanonical(nil, value))] = true
 			}
 		} else if keys := ItemKey(key); keys != nil {
@@ -132,10 +127,11 @@ func (s FieldSet) coversList(desired []any) bool {
 // ItemKey decodes a member key that names a list item, or returns nil.
 func ItemKey(key string) map[string]any {
 	text, ok := strings.CutPrefix(key, "k:")
-	var keys map[string]any
-	if !ok || kjson.Unmarshal([]byte(text), &keys) != nil {
+	if !ok {
 		return nil
 	}
+	value, _ := Decode([]byte(text)) // What is not a map names no item.
+	keys, _ := value.(map[string]any)
 	return keys
 }
 

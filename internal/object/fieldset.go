@@ -3,7 +3,6 @@ package object
 import (
 	"encoding/binary"
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -68,14 +67,7 @@ func appendMember(out []byte, key string, below []byte) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(below))), below...)
 }
 
-func sortedKeys(m map[string]any) []string {
-	keys := make([]string, 0, len(m))
-	for key := range m {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
+func sortedKeys(m map[string]any) []string { return appendKeys(make([]string, 0, 16), m) }
 
 // statusFields returns what manager owns below status.
 func statusFields(o Object, manager string) FieldSet {

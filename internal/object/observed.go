@@ -2,13 +2,11 @@ package object
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Lens says what to keep of a live object.
@@ -70,7 +68,7 @@ func Observe(o Object, lens Lens) *Observed {
 			kept["metadata"] = map[string]any(metadata)
 		}
 		// Decoded JSON always encodes.
-		seen.body, _ = json.Marshal(kept)
+		seen.body, _ = Encode(kept)
 	}
 	return seen
 }
@@ -89,18 +87,18 @@ func LabelsOf(o Object) labels.Set {
 
 // Object returns a fresh copy of the kept content, with the object's identity.
 func (o *Observed) Object() Object {
-	content := map[string]any{}
-	if o.body != nil {
-		// The body is our own encoding.
-		_ = kjson.Unmarshal(o.body, &content)
+	// The body is our own encoding, if there is one.
+	content, _ := Decode(o.body)
+	obj, ok := content.(map[string]any)
+	if !ok {
+		obj = map[string]any{}
 	}
-	obj := Object(content)
 	obj["apiVersion"], obj["kind"] = o.APIVersion, o.ID.Kind
 	for _, field := range [...][2]string{
 		{"name", o.ID.Name}, {"namespace", o.ID.Namespace}, {"uid", string(o.UID)}, {"resourceVersion", o.ResourceVersion},
 	} {
 		if field[1] != "" {
-			obj.Set(field[1], "metadata", field[0])
+			Object(obj).Set(field[1], "metadata", field[0])
 		}
 	}
 	return obj
