@@ -8,6 +8,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +22,8 @@ import (
 
 var (
 	suite = harness.New(harness.Options{CRDs: []string{"testdata/crd.yaml"}, NoExamples: true})
-	seed  = flag.Uint64("seed", 0, "the seed of the soak; 0 picks one")
-	soak  = flag.Duration("soak", 0, "how long to go on; 0 is a few rounds of each of two fixed seeds")
+	seeds = flag.String("seeds", "1,2", "the seeds, each played on its own at the same time")
+	soak  = flag.Duration("soak", 0, "how long to go on; 0 is a few rounds")
 )
 
 func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
@@ -43,18 +45,22 @@ type game struct {
 	foreign object.Object
 	counts  map[string]int
 
-	mayCrash, ruleEdited bool
+	mayCrash bool
 }
 
 func TestRandomEditsFaultsAndCrashesSettleOnWhatRenderGives(t *testing.T) {
-	if *soak > 0 {
-		runSoak(t)
-		return
-	}
-	for _, seed := range []uint64{1, 2} {
+	for text := range strings.SplitSeq(*seeds, ",") {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			t.Fatal(err)
+		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			g := newGame(t, seed)
+			if *soak > 0 {
+				g.soak()
+				return
+			}
 			for range shortRounds {
 				g.round()
 			}
@@ -62,13 +68,9 @@ func TestRandomEditsFaultsAndCrashesSettleOnWhatRenderGives(t *testing.T) {
 	}
 }
 
-// runSoak stops the crashes half way, so that a leak has time to show.
-func runSoak(t *testing.T) {
-	if *seed == 0 {
-		*seed = rand.Uint64N(1e9) + 1
-	}
-	t.Logf("seed %d", *seed)
-	g, began, rounds := newGame(t, *seed), time.Now(), 0
+// soak stops the crashes half way, so that a leak has time to show.
+func (g *game) soak() {
+	t, began, rounds := g.T, time.Now(), 0
 	g.round()
 	t.Log("at the start:", g.footprint())
 	for rounds++; time.Since(began) < *soak; rounds++ {
@@ -99,7 +101,9 @@ func newGame(t *testing.T, seed uint64) *game {
 	}
 	t.Cleanup(g.proxy.Heal)
 	g.foreign = g.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + foreignName + `}, data: {value: foreign}}`)
-	g.kindred = g.Start(harness.Operator{Text: g.form.rule(g.routes.URL), Proxy: g.proxy.Wrap, Probes: true, Metrics: true})
+	g.kindred = g.Start(harness.Operator{
+		Text: g.form.rule(g.routes.URL), Flags: []string{"--reload-delay=100ms"}, Proxy: g.proxy.Wrap, Probes: true, Metrics: true,
+	})
 	g.kindred.WaitReady()
 	return g
 }
@@ -155,9 +159,6 @@ func (g *game) round() {
 
 // settle waits until the cluster equals what render gives.
 func (g *game) settle() {
-	if g.ruleEdited {
-		g.awaitRule()
-	}
 	g.WaitNames("Thing", "", slices.Collect(maps.Keys(g.things))...)
 	want := g.rendered()
 	g.Eventually("the cluster to equal what render gives", func() error {
@@ -181,7 +182,7 @@ func (g *game) settle() {
 func summary(parent object.Object) object.Object {
 	ready := parent.Condition("Ready")
 	return object.Object{
-		"value": parent.Get("status", "value"), "ready": ready.Text("status"),
+		"value": parent.Get("status", "value"), "revision": parent.Get("status", "revision"), "ready": ready.Text("status"),
 		"current": object.Equal(ready["observedGeneration"], parent.Get("metadata", "generation")),
 	}
 }
@@ -205,10 +206,4 @@ func (g *game) rendered() map[string]object.Object {
 		}
 	}
 	return want
-}
-
-// awaitRule waits until the edited rule runs.
-func (g *game) awaitRule() {
-	g.kindred.Restart()
-	g.ruleEdited = false
 }

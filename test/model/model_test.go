@@ -28,6 +28,8 @@ func (t thing) manifest(name string) string {
 
 // form is one of the ways in which the rule is written.
 type form struct {
+	// revision shows in the status, so that a reload is waited for.
+	revision int
 	// suffix renames the steps, extra adds a field to a child, and secrets a step of another kind.
 	suffix         int
 	extra, secrets bool
@@ -43,6 +45,7 @@ spec:
     gateway: {url: "%[1]s"}
   status:
     value: ${self.spec.value}
+    revision: %[4]d
   conditions:
     - type: Ready
   steps:
@@ -73,7 +76,7 @@ spec:
         path: /${self.metadata.name}
         body: ${self.spec.value}
         undo: {method: DELETE, path: "/${self.metadata.name}"}
-`, url, f.suffix, f.extra)
+`, url, f.suffix, f.extra, f.revision)
 	if f.secrets {
 		text += `    - id: secret
       when: ${self.spec.secret}

@@ -81,7 +81,7 @@ func (g *game) meddle(name, patch string) {
 }
 
 func (g *game) editRule() {
-	g.form = form{suffix: g.random.IntN(3), extra: g.coin(), secrets: g.coin()}
+	g.form = form{revision: g.form.revision + 1, suffix: g.random.IntN(3), extra: g.coin(), secrets: g.coin()}
 	path := g.kindred.RulesFile
 	if err := os.WriteFile(path+".new", []byte(g.form.rule(g.routes.URL)), 0o600); err != nil {
 		g.T.Fatal(err)
@@ -89,13 +89,11 @@ func (g *game) editRule() {
 	if err := os.Rename(path+".new", path); err != nil {
 		g.T.Fatal(err)
 	}
-	g.ruleEdited = true
 }
 
 func (g *game) crash() {
 	if g.mayCrash {
 		g.kindred.Kill()
 		g.kindred.Start()
-		g.ruleEdited = false
 	}
 }
