@@ -1,0 +1,44 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/action/builtin"
+	"yamtam.io/kindred/internal/cli"
+)
+
+func TestManifestsFlags(t *testing.T) {
+	t.Parallel()
+	for flags, c := range map[string]struct {
+		code int
+		want []string
+	}{
+		"":                       {0, []string{"image: kindred:dev\n", "replicas: 2\n", "value: 217MiB\n", "kind: ClusterRole\n", "enforce: restricted\n"}},
+		"--image a/b:c":          {0, []string{"image: a/b:c\n"}},
+		"--replicas 3":           {0, []string{"replicas: 3\n"}},
+		"--memory 1Gi":           {0, []string{"memory: 1Gi\n", "value: 870MiB\n"}},
+		"--shards 3":             {0, []string{"- --shard=0/3\n", "- --shard=2/3\n", "name: kindred-2\n", "- kindred-2-of-3\n"}},
+		"--namespaced -n team":   {0, []string{"- --namespace=team\n", "- --state-namespace=team\n", "!ClusterRole", "!pod-security"}},
+		"--set cat.image=$(A)":   {0, []string{"- --set=cat.image=$$(A)\n"}},
+		"--allow-exec":           {0, []string{"- --allow-exec\n", "note: kindred's own image holds no other program"}},
+		"--set cat.imag=x":       {2, []string{"did you mean"}},
+		"--replicas 0":           {2, []string{"--replicas must be"}},
+		"--shards 257":           {2, []string{"from 1 to 256"}},
+		"--memory 512":           {2, []string{"at least 64Mi"}},
+		"--namespace Team":       {2, []string{"not a namespace's name"}},
+		"--watch-namespace team": {2, []string{"needs --namespaced"}},
+	} {
+		var out, errOut strings.Builder
+		args := strings.Fields("manifests --rules ../../rules/cat.yaml --crd ../../examples/cat/crd.yaml " + flags)
+		code := cli.Execute(t.Context(), args, cli.Streams{Out: &out, Err: &errOut}, builtin.Actions())
+		if code != c.code || (code != 0 && out.Len() > 0) {
+			t.Errorf("%s: exit %d, want %d: %s", flags, code, c.code, &errOut)
+		}
+		for _, want := range c.want {
+			if text, unwanted := strings.CutPrefix(want, "!"); strings.Contains(out.String()+errOut.String(), text) == unwanted {
+				t.Errorf("%s: the output does not fit %q", flags, want)
+			}
+		}
+	}
+}
