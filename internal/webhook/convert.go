@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,7 +28,7 @@ func convert(r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.
 		}
 		converted, err := convertOnce(r, catalog, o, next)
 		if err != nil {
-			return nil, fmt.Errorf("rule %s cannot convert %s from %s to %s: %s", r.Name, o.ID(), o.GVK().Version, next.Version, shorten(advise(err)))
+			return nil, fmt.Errorf("rule %s cannot convert %s from %s to %s: %s", r.Name, o.ID(), o.GVK().Version, next.Version, shorten(err.Error()))
 		}
 		o = converted
 	}
@@ -40,7 +41,14 @@ func convertOnce(r *rule.Rule, catalog *schema.Catalog, o object.Object, to ksch
 	self := o.Clone()
 	catalog.Schema(o.GVK()).Doubles(self)
 	vars := expr.Bindings{rule.VarSelf: expr.Data(map[string]any(self), rule.VarSelf), rule.VarParams: expr.Data(r.Params, rule.VarParams)}
-	value, err := fields(conversion.Set, nil, func(t *expr.Template) (any, error) { return t.JSON(vars) })
+	value, err := fields(conversion.Set, nil, func(t *expr.Template) (any, error) {
+		value, err := t.JSON(vars)
+		// Server-side apply has fragments of objects converted, which may lack even the required fields.
+		if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
+			return nil, nil
+		}
+		return value, err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -114,17 +114,13 @@ func (w *write) isSecret() bool { return object.IsSecret(w.parent.ID().GroupKind
 
 // explain words an evaluation's error.
 func (w *write) explain(err error) string {
-	if _, isMissing := errors.AsType[*expr.MissingError](err); w.isSecret() && !isMissing {
+	text := err.Error()
+	if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
+		text += "; if it is optional, the rule must read it with .?"
+	} else if w.isSecret() {
 		return fmt.Sprintf("%s: the expression failed %s", rule.ProblemOf(err, w.rule.Node.Pos).Pos, withheld)
 	}
-	return shorten(w.redactor.Scrub(advise(err)))
-}
-
-func advise(err error) string {
-	if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
-		return err.Error() + "; if it is optional, the rule must read it with .?"
-	}
-	return err.Error()
+	return shorten(w.redactor.Scrub(text))
 }
 
 func shorten(text string) string {
