@@ -72,7 +72,7 @@ func (w *world) stepNode(step *engine.Step, name string, rest map[object.ID]acti
 	switch {
 	case isPending && (node.State == engine.Ready || node.State == engine.Unready):
 		node.State, node.Reason = Pending, ""
-	case len(step.Items) > 0, node.State == engine.Unready && len(node.Below) == 1 && strings.HasSuffix(node.Reason, ": "+node.Below[0].Reason):
+	case len(step.Items) > 0, len(node.Below) == 1 && strings.HasSuffix(node.Reason, ": "+node.Below[0].Reason):
 		// What is below says it.
 		node.Reason = ""
 	case node.State == engine.Skipped && step.Step.When != nil:

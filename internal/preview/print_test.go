@@ -1,0 +1,62 @@
+package preview
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"yamtam.io/kindred/internal/engine"
+	"yamtam.io/kindred/internal/object"
+)
+
+func TestEventIsPrinted(t *testing.T) {
+	t.Parallel()
+	id := parse(t, `{apiVersion: v1, kind: Pod, metadata: {namespace: ns, name: p}}`).ID()
+	event := Event{Type: Modified, Rule: "r", APIVersion: "v1", Parent: id, ResourceVersion: "7", Plan: &Plan{
+		State: engine.Waiting, Message: "a message\nwith \x1b[2Jan-escape-and-a-very-long-word-in-it",
+		Changes: []Change{{
+			Verb: Update, APIVersion: "v1", ID: id,
+			Before: parse(t, `{env: [{name: A, value: a}], a.b: x}`),
+			After:  parse(t, `{env: [{name: B, value: b}, {name: A, value: c}]}`),
+		}},
+	}}
+	for _, c := range []struct{ got, want string }{
+		{Printer{Width: 32}.Event(event), `MODIFIED Pod ns/p (rule r)
+  change Pod ns/p
+    - ["a.b"]: "x"
+    ~ env[name=A].value: "a" ->
+      "c"
+    + env[name=B].value: "b"
+  waiting: a message with
+    [2Jan-escape-and-a-very-long
+    -word-in-it
+`},
+		{Printer{Colour: true}.Event(Event{Type: Deleted, Rule: "r", Parent: id}), "\x1b[31mDELETED\x1b[0m\x1b[1m Pod ns/p\x1b[0m\x1b[2m (rule r)\x1b[0m\n"},
+		{event.JSON(), `{"type":"MODIFIED","rule":"r","apiVersion":"v1","kind":"Pod","namespace":"ns","name":"p","resourceVersion":"7",` +
+			`"plan":{"state":"waiting","message":"a message\nwith \u001b[2Jan-escape-and-a-very-long-word-in-it",` +
+			`"changes":[{"action":"change","apiVersion":"v1","kind":"Pod","namespace":"ns","name":"p","fields":[{"path":"[\"a.b\"]","before":"x"},` +
+			`{"path":"env[name=A].value","before":"a","after":"c"},{"path":"env[name=B].value","after":"b"}]}]}}` + "\n"},
+	} {
+		if d := cmp.Diff(c.want, c.got); d != "" {
+			t.Errorf("(-want +got):\n%s", d)
+		}
+	}
+}
+
+func TestMaskingKeepsDifferences(t *testing.T) {
+	t.Parallel()
+	redactor := &object.Redactor{}
+	redactor.Hide("first")
+	redactor.Hide("second")
+	before, after := masker{redactor.Scrub}.objects(
+		parse(t, `{metadata: {name: first}, url: "db://first", env: [{name: A, value: x}, {name: B, value: 1}]}`),
+		parse(t, `{metadata: {name: first}, url: "db://second", env: [{name: B, value: 2}, {name: A, value: x}]}`),
+		(&object.Projection{}).Add("env", "value"))
+	want := []object.Object{
+		parse(t, `{metadata: {name: first}, url: "db://*** (before)", env: [{name: A, value: "***"}, {name: B, value: "*** (before)"}]}`),
+		parse(t, `{metadata: {name: first}, url: "db://*** (after)", env: [{name: B, value: "*** (after)"}, {name: A, value: "***"}]}`),
+	}
+	if d := cmp.Diff(want, []object.Object{before, after}); d != "" {
+		t.Errorf("(-want +got):\n%s", d)
+	}
+}
