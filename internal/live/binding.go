@@ -196,7 +196,8 @@ func (b *Binding) isHeld(o object.Object) bool {
 }
 
 func (b *Binding) onChild(kind object.Kind, change kube.Change) {
-	if !b.running.Load() || !change.Matters() {
+	// A dry run repairs nothing, so a second edit of the same field changes its plan too.
+	if !b.running.Load() || (!change.Matters() && (!b.cluster.ReadOnly || change.New.Claim.Editor == "")) {
 		return
 	}
 	old, seen := change.Old, change.New

@@ -19,11 +19,16 @@ func (w *world) Event(event action.Event) error {
 	return nil
 }
 
+type callID struct{ slot, key string }
+
 // Poll answers at once, so no call is ever due. A pure call is made; any other
 // is noted, and taken to succeed unless its step needs the reply.
 func (w *world) Poll(call action.Call) action.Progress {
-	key := [2]string{call.Slot, call.Key}
+	key := callID{call.Slot, call.Key}
 	progress, known := w.replies[key]
+	if call.Pure && !known {
+		progress.Reply = w.earlier[key]
+	}
 	switch {
 	case call.Pure && progress.Reply == nil:
 		value, err := call.Do(w.ctx)
@@ -44,7 +49,9 @@ func (w *world) Poll(call action.Call) action.Progress {
 			progress.Reply = &action.Reply{Assumed: true}
 		}
 	}
-	w.replies[key] = progress
+	if w.replies[key] = progress; call.Pure {
+		w.plan.outputs[key] = progress.Reply
+	}
 	return progress
 }
 

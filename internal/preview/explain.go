@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -71,8 +70,8 @@ func (p *Planner) explainNamed(ctx context.Context, b *binding, key object.Key) 
 		return nil, fmt.Errorf("there is no %s%s", idOf(b.Kind(), key), cmp.Or(source.Suggest(key.Name, names), "; check the name and -n"))
 	}
 	plan, err := p.plan(ctx, b.Binding, job{key: key, standIn: &standIn{object: parent}, explain: true})
-	if plan != nil && plan.State == engine.Unmatched {
-		plan.Message, plan.wanted = unmatched, true
+	if plan != nil {
+		plan.wanted = true
 	}
 	return plan, err
 }

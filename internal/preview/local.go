@@ -15,6 +15,9 @@ import (
 func (w *world) applyLocally(kind object.Kind, stored, desired object.Object) (object.Object, error) {
 	manager := w.owner.Manager()
 	o := applyOver(stored, desired, manager)
+	if object.IsSecret(kind.GroupKind()) && o["type"] == nil {
+		o["type"] = "Opaque"
+	}
 	unknown, err := admit(w.Schema(kind), stored, o)
 	switch {
 	case err != nil:

@@ -118,7 +118,7 @@ func (o owners) mergeList(live, desired []any) []any {
 	for _, item := range desired {
 		i := slices.IndexFunc(rest, func(old any) bool { return names(memberOf(old), item, true) })
 		if i < 0 {
-			merged = append(merged, object.CloneValue(item))
+			merged = append(merged, withProtocol(object.CloneValue(item), members[0]))
 			continue
 		}
 		merged = append(merged, o.at(memberOf(rest[i])).merge(rest[i], item, ""))
@@ -130,6 +130,14 @@ func (o owners) mergeList(live, desired []any) []any {
 		}
 	}
 	return merged
+}
+
+// withProtocol fills in the one part of a key that built-in kinds leave to a default.
+func withProtocol(item any, sibling string) any {
+	if fields, isMap := item.(map[string]any); isMap && fields["protocol"] == nil && object.ItemKey(sibling)["protocol"] != nil {
+		fields["protocol"] = "TCP"
+	}
+	return item
 }
 
 // names reports whether a FieldsV1 member stands for a list item. A loose match lets the item leave part of its key to a default.

@@ -11,7 +11,7 @@ import (
 
 func parse(t *testing.T, text string) object.Object {
 	t.Helper()
-	var o map[string]any
+	o := map[string]any{}
 	if err := yaml.Unmarshal([]byte(text), &o); err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func TestApplyOver(t *testing.T) {
 			live:    `ports: [{port: a, protocol: TCP, name: old}, {port: b, protocol: TCP}, {port: c, protocol: TCP}]`,
 			ours:    `f:ports: {'k:{"port":"a","protocol":"TCP"}': {f:name: {}, f:port: {}}, 'k:{"port":"b","protocol":"TCP"}': {f:port: {}}}`,
 			others:  `f:ports: {'k:{"port":"c","protocol":"TCP"}': {f:port: {}}}`,
-			desired: `ports: [{port: a}, {port: d}]`, want: `ports: [{port: a, protocol: TCP}, {port: d}, {port: c, protocol: TCP}]`,
+			desired: `ports: [{port: a}, {port: d}]`, want: `ports: [{port: a, protocol: TCP}, {port: d, protocol: TCP}, {port: c, protocol: TCP}]`,
 		},
 		"a set keeps others' values": {
 			live: `holds: [a, b]`, ours: `f:holds: {'v:"a"': {}}`, others: `f:holds: {'v:"b"': {}}`, desired: `holds: [c]`, want: `holds: [c, b]`,
@@ -53,7 +53,7 @@ func TestApplyOver(t *testing.T) {
 		live := parse(t, c.live)
 		live.Set([]any{
 			map[string]any{"manager": "us", "fieldsV1": map[string]any(parse(t, c.ours))},
-			map[string]any{"manager": "them", "fieldsV1": map[string]any(parse(t, c.others))},
+			map[string]any{"manager": "them", "fieldsV1": map[string]any(parse(t, "{"+c.others+"}"))},
 		}, "metadata", "managedFields")
 		untouched := live.Clone()
 		got := applyOver(live, parse(t, c.desired), "us")

@@ -80,7 +80,7 @@ func (w *world) stepNode(step *engine.Step, name string, rest map[object.ID]acti
 		if expressions := step.Step.When.Expressions(); len(expressions) > 0 {
 			node.Reason += ": " + strings.Join(strings.Fields(expressions[0].Text), " ")
 		}
-	case node.State == engine.Ready && step.Step.ForEach != nil:
+	case node.State == engine.Ready && step.Step.ForEach != nil && step.Item == "":
 		node.Reason = "no items"
 	case node.State == engine.Ready && len(step.Step.Needs.Lookups) > 0 && !step.Found():
 		node.Reason = "found nothing"

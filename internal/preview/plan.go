@@ -68,6 +68,8 @@ type Plan struct {
 
 	// again is when the plan may change although nothing else does, or zero.
 	again time.Time
+	// outputs holds what its pure calls gave.
+	outputs map[callID]*action.Reply
 	// wanted is set when the user has named the parent.
 	wanted bool
 }

@@ -2,6 +2,8 @@ package preview
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -52,11 +54,17 @@ type job struct {
 	standIn *standIn
 	// explain asks for the steps as they stand now, which the first pass shows.
 	explain bool
+	// outputs spares running a plug-in again for the same input.
+	outputs map[callID]*action.Reply
 }
 
 // plan returns nil if there is no such parent, or the rule cannot run yet.
-func (p *Planner) plan(ctx context.Context, b *live.Binding, j job) (*Plan, error) {
-	var plan *Plan
+func (p *Planner) plan(ctx context.Context, b *live.Binding, j job) (plan *Plan, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			plan, err = nil, fmt.Errorf("internal error with %s, please report it: %v\n%s", j.key, cause, debug.Stack())
+		}
+	}()
 	request := live.Request{Key: j.key, Run: func(in engine.Input) (report *engine.Report) {
 		plan, report = p.simulate(ctx, in, j)
 		return report
@@ -64,7 +72,7 @@ func (p *Planner) plan(ctx context.Context, b *live.Binding, j job) (*Plan, erro
 	if j.standIn != nil {
 		request.Parent = j.standIn.object
 	}
-	_, err := b.Pass(ctx, request)
+	_, err = b.Pass(ctx, request)
 	return plan, err
 }
 
@@ -72,6 +80,7 @@ func (p *Planner) plan(ctx context.Context, b *live.Binding, j job) (*Plan, erro
 // started it knows nothing of earlier ones, and it leaves nothing for later ones.
 func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, *engine.Report) {
 	w := newWorld(ctx, p, in, j.standIn)
+	w.earlier, w.plan.outputs = j.outputs, map[callID]*action.Reply{}
 	children, _ := in.World.Children()
 	in.World, in.Carry, in.Lost = w, nil, nil
 	var report *engine.Report
@@ -94,7 +103,9 @@ func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, 
 		in.Carry, in.Parent = report.Carry, object.Observe(w.parent, engine.ParentLens(in.Rule, in.Kind))
 	}
 	report.Carry = nil
-	w.finish(report)
+	if w.finish(report); report.State == engine.Unmatched && report.Message == "" {
+		w.plan.Message = unmatched
+	}
 	if j.explain {
 		w.plan.Steps = w.explain(report, children)
 	}

@@ -74,17 +74,13 @@ func (p Printer) line(out *strings.Builder, first, rest string, spans ...span) {
 	out.WriteString(p.paint(faint, first))
 	column, indent := utf8.RuneCountInString(first), utf8.RuneCountInString(rest)
 	width, isStart := max(p.Width, indent+minRoom), true
-	fold := func() {
-		out.WriteString("\n" + p.paint(faint, rest))
-		column, isStart = indent, true
-	}
 	for _, s := range spans {
-		text := printable(s.text)
-		if p.Width == 0 {
-			out.WriteString(p.paint(s.colour, text))
-			continue
+		text, shown := printable(s.text), ""
+		fold := func() {
+			out.WriteString(p.paint(s.colour, shown) + "\n" + p.paint(faint, rest))
+			shown, column, isStart = "", indent, true
 		}
-		for text != "" {
+		for p.Width > 0 && text != "" {
 			// A piece is the spaces before a word, and the word.
 			start := len(text) - len(strings.TrimLeft(text, " "))
 			word, _, _ := strings.Cut(text[start:], " ")
@@ -96,13 +92,12 @@ func (p Printer) line(out *strings.Builder, first, rest string, spans ...span) {
 			}
 			for column+len(piece) > width {
 				room := max(width-column, 0)
-				out.WriteString(p.paint(s.colour, string(piece[:room])))
+				shown, piece = shown+string(piece[:room]), piece[room:]
 				fold()
-				piece = piece[room:]
 			}
-			out.WriteString(p.paint(s.colour, string(piece)))
-			column, isStart = column+len(piece), false
+			shown, column, isStart = shown+string(piece), column+len(piece), false
 		}
+		out.WriteString(p.paint(s.colour, shown+text))
 	}
 	out.WriteString("\n")
 }

@@ -24,9 +24,9 @@ func TestEventIsPrinted(t *testing.T) {
 		{Printer{Width: 32}.Event(event), `MODIFIED Pod ns/p (rule r)
   change Pod ns/p
     - ["a.b"]: "x"
+    + env[name=B].value: "b"
     ~ env[name=A].value: "a" ->
       "c"
-    + env[name=B].value: "b"
   waiting: a message with
     [2Jan-escape-and-a-very-long
     -word-in-it
@@ -35,7 +35,7 @@ func TestEventIsPrinted(t *testing.T) {
 		{event.JSON(), `{"type":"MODIFIED","rule":"r","apiVersion":"v1","kind":"Pod","namespace":"ns","name":"p","resourceVersion":"7",` +
 			`"plan":{"state":"waiting","message":"a message\nwith \u001b[2Jan-escape-and-a-very-long-word-in-it",` +
 			`"changes":[{"action":"change","apiVersion":"v1","kind":"Pod","namespace":"ns","name":"p","fields":[{"path":"[\"a.b\"]","before":"x"},` +
-			`{"path":"env[name=A].value","before":"a","after":"c"},{"path":"env[name=B].value","after":"b"}]}]}}` + "\n"},
+			`{"path":"env[name=B].value","after":"b"},{"path":"env[name=A].value","before":"a","after":"c"}]}]}}` + "\n"},
 	} {
 		if d := cmp.Diff(c.want, c.got); d != "" {
 			t.Errorf("(-want +got):\n%s", d)

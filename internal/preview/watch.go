@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
+	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/live"
@@ -55,6 +56,8 @@ type followed struct {
 	untold []Event
 	// told is the gist of the plan last shown.
 	told string
+	// outputs is that plan's.
+	outputs map[callID]*action.Reply
 }
 
 type watcher struct {
@@ -145,13 +148,14 @@ func (w *watcher) work(ctx context.Context, i item) {
 	// Only the events from before the plan is begun are sure to be in it.
 	w.mu.Lock()
 	var events []Event
+	j := job{key: i.key}
 	if f := w.parents[i]; f != nil {
-		events = f.untold
+		events, j.outputs = f.untold, f.outputs
 	}
 	w.mu.Unlock()
 
 	b := w.bindings[i.rule]
-	plan, err := w.plan(ctx, b, job{key: i.key})
+	plan, err := w.plan(ctx, b, j)
 	switch {
 	case ctx.Err() != nil:
 		return
@@ -167,7 +171,7 @@ func (w *watcher) work(ctx context.Context, i item) {
 	if plan != nil && plan.isStranger() && len(events) == 0 {
 		plan = nil
 	}
-	if isNews := w.note(i, len(events), gist(plan)); len(events) == 0 && plan != nil && isNews {
+	if isNews := w.note(i, len(events), plan); len(events) == 0 && plan != nil && isNews {
 		events = []Event{{Type: Replanned, Rule: i.rule, APIVersion: b.Kind().APIVersion(), Parent: plan.Parent}}
 	}
 	w.telling.Lock()
@@ -181,13 +185,17 @@ func (w *watcher) work(ctx context.Context, i item) {
 }
 
 // note takes the first events off those to be told, and reports whether the plan differs from the last.
-func (w *watcher) note(i item, events int, gist string) bool {
+func (w *watcher) note(i item, events int, plan *Plan) bool {
+	gist := gistOf(plan)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := w.parents[i]
 	if f == nil {
 		f = &followed{}
 		w.parents[i] = f
+	}
+	if f.outputs = nil; plan != nil && len(plan.outputs) > 0 {
+		f.outputs = plan.outputs
 	}
 	// An event that has come meanwhile will show the new plan.
 	isNews := gist != f.told && len(f.untold) == 0
@@ -199,8 +207,8 @@ func (w *watcher) note(i item, events int, gist string) bool {
 
 var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z`)
 
-// gist is the same for plans that differ only in when they were made.
-func gist(plan *Plan) string {
+// gistOf is the same for plans that differ only in when they were made.
+func gistOf(plan *Plan) string {
 	if plan == nil {
 		return ""
 	}

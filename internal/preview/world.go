@@ -41,7 +41,9 @@ type world struct {
 	// unserved holds the kinds that only a given CRD describes.
 	unserved map[kschema.GroupKind]bool
 	record   *action.Record
-	replies  map[[2]string]action.Progress
+	replies  map[callID]action.Progress
+	// earlier holds what pure calls gave in the last plan for this parent.
+	earlier map[callID]*action.Reply
 	// writes counts those that changed something.
 	writes    int
 	redactors []*object.Redactor
@@ -64,7 +66,7 @@ func newWorld(ctx context.Context, p *Planner, in engine.Input, given *standIn) 
 		Planner: p, ctx: ctx, base: in.World, rule: in.Rule, now: in.Now, kind: in.Kind,
 		owner: object.Owner{Rule: in.Rule.Name, ParentUID: in.Parent.UID}, plan: &Plan{Rule: in.Rule.Name, Parent: in.Parent.ID},
 		origin:  in.Parent.Object(),
-		entries: map[object.ID]*entry{}, unserved: map[kschema.GroupKind]bool{}, replies: map[[2]string]action.Progress{},
+		entries: map[object.ID]*entry{}, unserved: map[kschema.GroupKind]bool{}, replies: map[callID]action.Progress{},
 	}
 	if w.parentLocal = w.unjudged(in.Kind); given != nil {
 		w.origin, w.plan.Warnings = given.object, slices.Clone(given.warnings)

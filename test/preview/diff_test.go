@@ -228,3 +228,18 @@ func TestDiffFollowsStatusAsMemory(t *testing.T) {
 		    bar: ${self.status.bar + 'x'}`))
 	b.has(b.as(b.User(readOnly)).preview(1, "diff").Stderr, "does not come to rest")
 }
+
+func TestDiffTellsAPolicyFromMissingRights(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, ruleFor(`
+		  steps:
+		    - id: pod
+		      apply: {apiVersion: v1, kind: Pod, spec: {containers: [{name: c, image: i}]}}
+		  conditions: [{type: Ready}]`))
+	b.Patch("Namespace", b.Namespace, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+	b.Apply(parent("one", "x"))
+	result := b.preview(2, "diff")
+	b.has(result.Stderr, "violates PodSecurity")
+	b.has(result.Stdout, "reason: Failed")
+	b.lacks(result.Stdout, "create Pod ")
+}

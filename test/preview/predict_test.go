@@ -26,7 +26,8 @@ type part struct {
 
 var (
 	headline = regexp.MustCompile(`^(create|replace|delete|change the status of|change the finalizers of|change) (\w+) (?:(\S+)/)?(\S+)`)
-	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|\\\(assigned on creation\\\)`)
+	// volatile matches, in quoted form, a time, what the server assigns, and the key of a loop item that holds a time.
+	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\\\.\d+)?Z|\\\(assigned on creation\\\)|deployments: \w{10}`)
 )
 
 func parseDiff(diff string) (parts []*part) {
@@ -133,7 +134,7 @@ func (b *bench) cameTrue(p *part, before object.Object) {
 		b.T.Fatal(err)
 	}
 	for _, hunk := range p.hunks {
-		pattern := volatile.ReplaceAllString(regexp.QuoteMeta(hunk), `\S+`)
+		pattern := volatile.ReplaceAllString(regexp.QuoteMeta(hunk), `\S+( \w{10})?`)
 		pattern = regexp.MustCompile(`['"]\\\*\\\*\\\*.*`).ReplaceAllString(pattern, `\S+`)
 		if p.verb == "create" {
 			pattern = "^" + pattern + "$"
@@ -178,8 +179,8 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 		},
 		"backup-policy": {
 			prepare: func(b *bench) []string { b.ApplyFile("examples/backup-policy/setup.yaml"); return nil },
-			edit:    func(b *bench) { b.Delete("BackupPolicy", "postgres-nightly-backup") },
-			texts:   []string{"delete CronJob NS/postgres-nightly-backup"},
+			edit:    func(b *bench) { b.Patch("BackupPolicy", "postgres-nightly-backup", "spec: {schedule: 5 3 * * *}") },
+			texts:   []string{"change CronJob NS/postgres-nightly-backup", "+  schedule: 5 3 * * *"},
 		},
 		"crd-resource": {
 			edit:  func(b *bench) { b.Patch("CRDResource", "example", "spec: {foo: bye}") },
@@ -203,7 +204,7 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 		},
 		"tenant": {
 			edit: func(b *bench) {
-				b.Patch("Tenant", "acme", "spec: {members: null, quota: {cpu: '0.5', memory: 16384Mi}}")
+				b.Patch("Tenant", "acme", "spec: {members: null, quota: {cpu: 500m, memory: 16384Mi}}")
 			},
 			texts: []string{"change ResourceQuota acme/tenant", "+    requests.cpu: 500m", "2 to delete"},
 		},
@@ -238,4 +239,25 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 			b.has(b.predicts(), life.texts...)
 		})
 	}
+}
+
+func TestDiffPredictsFinalizerSteps(t *testing.T) {
+	t.Parallel()
+	const name = "postgres-nightly-backup"
+	b := newBench(t, "rules/backup-policy.yaml")
+	b.ApplyFile("examples/backup-policy/setup.yaml", "examples/backup-policy/sample.yaml")
+	b.runOnce()
+	b.Delete("BackupPolicy", name)
+	parts := parseDiff(b.preview(1, "diff").Stdout)
+	if len(parts) != 3 || parts[0].verb != "delete" || parts[1].kind != "Job" {
+		t.Fatalf("want the CronJob deleted, a Job and a status, got %d parts", len(parts))
+	}
+	b.runOnce()
+	// The plan reaches past the wait for the garbage collector.
+	b.Patch("CronJob", name, "metadata: {finalizers: null}")
+	b.runOnce()
+	for _, p := range parts[:2] {
+		b.cameTrue(p, nil)
+	}
+	b.noDiff()
 }

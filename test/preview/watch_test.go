@@ -3,6 +3,8 @@ package preview
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -50,7 +52,7 @@ func TestWatchFollowsParentsChildrenAndLookups(t *testing.T) {
 	b.Patch("ConfigMap", "one", "metadata: {annotations: {beside: the-point}}")
 	b.Patch("ConfigMap", "shared", "data: {value: b}")
 	k.WaitOutput(`~ data.shared: "a" -> "b"`)
-	b.Patch("CRDResource", "one", "metadata: {labels: {no: matter}}")
+	b.Patch("CRDResource", "one", "metadata: {labels: {does: not-matter}}")
 	k.WaitOutput("MODIFIED")
 	b.Delete("ConfigMap", "one")
 	k.WaitOutput("create ConfigMap")
@@ -150,6 +152,32 @@ func TestWatchPassesOverStrangers(t *testing.T) {
 	b.Patch("StatefulSet", "web", "metadata: {annotations: null}")
 	k.WaitOutput("delete Service", "web-2", "compared locally")
 	b.has(k.Output(), "MODIFIED StatefulSet NS/web")
-	b.lacks(k.Output(), "stranger")
+	b.lacks(k.Output(), "/stranger")
 	b.has(b.preview(0, "tree", "sts/stranger").Stdout, "unmatched  the rule's `watch` does not match it")
+}
+
+func TestWatchWaitsForItsCRDAndRunsAPluginOnce(t *testing.T) {
+	t.Parallel()
+	const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.late.test}, spec: {
+		group: late.test, scope: Namespaced, names: {kind: Late, plural: lates},
+		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+	runs := filepath.Join(t.TempDir(), "runs")
+	b := newBench(t, strings.Replace(ruleFor(`
+		  steps:
+		    - id: plugin
+		      exec: {command: [tee, -a, "`+runs+`"], input: {name: "${self.metadata.name}"}}
+		  status: {name: "${plugin[0].name}"}`), "crd.example.com/v1, resource: crdresources", "late.test/v1, kind: Late", 1), "--allow-exec")
+	k := b.Launch(b.command("watch", "--crd", b.File("crd.yaml", crd)))
+	k.WaitLog("run would create a CRD", "lates.late.test")
+	k.WaitLog("waiting for its CRD")
+	b.Apply(crd)
+	b.Apply("{apiVersion: late.test/v1, kind: Late, metadata: {name: one}}")
+	k.WaitOutput(`+ status.name: "one"`)
+	b.Patch("Late", "one", "spec: {any: thing}")
+	k.WaitOutput("MODIFIED Late")
+	b.lacks(k.Output(), "locally", "REPLANNED")
+	if input, err := os.ReadFile(runs); err != nil || strings.Count(string(input), "one") != 1 {
+		t.Errorf("the plug-in was given %q: %v", input, err)
+	}
+	wroteNothing(t, k.Requests())
 }
