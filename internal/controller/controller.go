@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"yamtam.io/kindred/internal/action"
-	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/live"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
@@ -35,8 +34,6 @@ type Options struct {
 	OnPass func(ruleName string, key object.Key, result *live.Result, took time.Duration)
 	// OnError hears of each pass that could not be completed.
 	OnError func(ruleName string)
-	// OnParent hears of each change of a watched object, before the pass that it causes.
-	OnParent func(ruleName string, change kube.Change)
 	// OnBound is called when a rule has come to life, and when its schemas have changed.
 	OnBound func(*live.Binding)
 }
@@ -95,9 +92,6 @@ func (c *Controller) SetRules(rules []*rule.Rule) (changed []string) {
 
 func (c *Controller) bind(r *rule.Rule) {
 	hooks := live.Hooks{Bound: c.options.OnBound, Wake: func(key object.Key, fresh bool) { c.queue.wake(item{r.Name, key}, fresh) }}
-	if c.options.OnParent != nil {
-		hooks.Parent = func(change kube.Change) { c.options.OnParent(r.Name, change) }
-	}
 	b := c.options.Cluster.Bind(r, c.options.Actions, hooks)
 	c.mu.Lock()
 	c.bindings[r.Name] = b

@@ -40,7 +40,7 @@ func (w *world) Poll(call action.Call) action.Progress {
 		} else {
 			progress.Reply = &action.Reply{Value: value}
 		}
-	case !known:
+	case !call.Pure && !known:
 		request := Request{Step: call.Slot, Title: call.Title, Unknown: call.NeedsReply}
 		if !call.Secret {
 			request.Details = call.Details

@@ -65,7 +65,7 @@ func (w *world) stepNode(step *engine.Step, name string, rest map[object.ID]acti
 	slot := step.Step.Mark() + strings.TrimPrefix(step.Name(), step.Step.ID)
 	for _, request := range w.plan.Requests {
 		if request.Step == slot {
-			node.Below = append(node.Below, &Node{Name: request.Title, State: Pending, Reason: "it has not succeeded yet"})
+			node.Below = append(node.Below, &Node{Name: request.Title, State: Pending, Reason: "no record in namespace " + w.cluster.StateNamespace + " shows that it has succeeded"})
 		}
 	}
 	isPending := slices.ContainsFunc(node.Below, func(n *Node) bool { return n.State == Pending })

@@ -241,5 +241,5 @@ func TestDiffTellsAPolicyFromMissingRights(t *testing.T) {
 	result := b.preview(2, "diff")
 	b.has(result.Stderr, "violates PodSecurity")
 	b.has(result.Stdout, "reason: Failed")
-	b.lacks(result.Stdout, "create Pod ")
+	b.lacks(result.Stdout, "\ncreate Pod ")
 }

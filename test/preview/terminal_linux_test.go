@@ -40,6 +40,7 @@ func openTerminal(t *testing.T, width uint16) (screen, device *os.File) {
 }
 
 // onTerminal returns what a command draws. The server does not answer until progress has shown.
+// A watch has no progress, and is interrupted after its first plan.
 func (b *bench) onTerminal(t *testing.T, width uint16, env string, args ...string) string {
 	t.Helper()
 	shown := make(chan struct{})
@@ -59,11 +60,18 @@ func (b *bench) onTerminal(t *testing.T, width uint16, env string, args ...strin
 		t.Fatal(err)
 	}
 	_ = device.Close()
+	isWatch := args[0] == "watch"
+	if isWatch {
+		show()
+	}
 	var drawn strings.Builder
 	for buffer := make([]byte, 4096); ; {
 		n, err := screen.Read(buffer)
 		if drawn.Write(buffer[:n]); strings.Contains(drawn.String(), "reading the cluster") {
 			show()
+		}
+		if isWatch && strings.Contains(drawn.String(), "waiting") {
+			_ = command.Process.Signal(os.Interrupt) // It may have ended already.
 		}
 		if err != nil {
 			break
@@ -71,11 +79,13 @@ func (b *bench) onTerminal(t *testing.T, width uint16, env string, args ...strin
 	}
 	_ = command.Wait() // Other tests judge exit codes.
 	const erase = "\r\x1b[K"
-	end := strings.LastIndex(drawn.String(), erase)
-	if end < 0 {
+	_, text, erased := strings.Cut(drawn.String(), erase)
+	if isWatch {
+		text = drawn.String()
+	} else if !erased {
 		t.Fatalf("no progress was shown and erased: %q", drawn.String())
 	}
-	text := strings.ReplaceAll(drawn.String()[end+len(erase):], "\r\n", "\n")
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	if testing.Verbose() {
 		t.Logf("%s at width %d:\n%s", args[0], width, text)
 	}
@@ -94,6 +104,8 @@ func TestOnATerminal(t *testing.T) {
 	if wide := b.onTerminal(t, 200, "NO_COLOR=", "diff"); !strings.Contains(wide, "\x1b[32m+") || colour.ReplaceAllString(wide, "") != piped {
 		t.Errorf("want the piped diff in colour, got %q", wide)
 	}
+	b.has(b.onTerminal(t, 60, "NO_COLOR=", "watch", "--log-level=warn"), "\x1b[32mADDED\x1b[0m", `"other"`)
+	b.has(b.onTerminal(t, 200, "NO_COLOR=", "tree", "application"), "\x1b[33m  pending\x1b[0m")
 	narrow := b.onTerminal(t, 40, "NO_COLOR=1", "tree", "application/my-web-app")
 	b.lacks(narrow, "\x1b")
 	b.has(narrow, "Deployment my-web-app  unready")
