@@ -1,0 +1,96 @@
+package ops
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/election"
+	"yamtam.io/kindred/test/harness"
+)
+
+func fetch(t testing.TB, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	check(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s answers %s (%v): %s", url, response.Status, err, body)
+	}
+	return string(body)
+}
+
+func waitProbe(e *harness.Env, k *harness.Kindred, path string, code int, text string) {
+	e.T.Helper()
+	e.Eventually(path, func() error {
+		if got, body := k.Probe(path); got != code || !strings.Contains(body, text) {
+			return fmt.Errorf("it answers %d, want %d with %q: %s", got, code, text, body)
+		}
+		return nil
+	})
+}
+
+func TestReadinessNamesTheRuleThatIsHeldUp(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	elsewhere := strings.NewReplacer("Widget", "Latecomer", "widget", "latecomer", "ops.example", "late.example")
+	k := e.Start(harness.Operator{Text: echo() + "---\n" + elsewhere.Replace(ruleOver("Widget", "late", configMap("late", ""))), Probes: true, Metrics: true})
+	widget(e, "w", "one")
+	waitEcho(e, "w", "one")
+	waitProbe(e, k, "/readyz", http.StatusServiceUnavailable, "not ready\nrule late is held up: the cluster does not serve Latecomer")
+	waitProbe(e, k, "/healthz", http.StatusOK, "ok")
+	waitSample(e, k, `kindred_rule_ready{rule="late"}`, 0)
+	e.Apply(elsewhere.Replace(read(t, "testdata/widget.yaml")))
+	k.WaitReady()
+	waitSample(e, k, `kindred_rule_ready{rule="late"}`, 1)
+}
+
+func TestElectionNeedsItsGrantsAndNoMore(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	rbac := `{apiGroups: ["", ops.example.com], resources: ["*"], verbs: ["*"]}`
+	user := e.User("[" + rbac + "]")
+	k := e.Start(harness.Operator{Text: echo(), User: user, Flags: []string{"--leader-elect", "--leader-elect-resource-name=mine"}, Probes: true})
+	waitProbe(e, k, "/readyz", http.StatusServiceUnavailable, "election: cannot list leases")
+	for _, grant := range election.Grants("mine", 1) {
+		rule, err := json.Marshal(map[string][]string{"apiGroups": {"coordination.k8s.io"}, "resources": {"leases"}, "verbs": grant.Verbs, "resourceNames": grant.Names})
+		check(t, err)
+		rbac += "," + string(rule)
+	}
+	e.Grant(user, "["+rbac+"]")
+	k.WaitLog("msg=leading")
+	k.WaitReady()
+	k.Mark()
+	k.Stop()
+	k.WaitLog("handed over")
+	if refused := k.Requests().Forbidden(); len(refused) > 0 {
+		t.Errorf("refused:%s", refused)
+	}
+}
+
+func TestOnceHandsTheLeaseOver(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	widget(e, "w", "one")
+	k := e.Start(harness.Operator{Text: echo(), Flags: []string{"--leader-elect", "--once"}})
+	if result := k.Wait(); result.Code != 0 {
+		t.Fatal(result)
+	}
+	e.Expect("Widget", "w", harness.Has(`status: {text: one}`))
+	e.In(k.StateNamespace).Expect("Lease", "kindred", harness.Has(`spec: {holderIdentity: ""}`))
+}
+
+func TestTakenAddressIsNamed(t *testing.T) {
+	t.Parallel()
+	e, address := suite.Env(t), "--metrics-bind-address"
+	first := e.Start(harness.Operator{Text: echo(), Metrics: true})
+	first.Metrics()
+	result := e.Start(harness.Operator{Text: echo(), Flags: []string{address, first.MetricsAddress()}}).Wait()
+	if result.Code != 1 || !strings.Contains(result.Stderr, "give "+address+" another address") {
+		t.Error(result)
+	}
+}
