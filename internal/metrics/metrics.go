@@ -64,6 +64,7 @@ func New(version string, shard live.Shard) *Metrics {
 	m.requestTime = seconds("api_request_duration_seconds", "How long the API server took to begin its answer.", "method")
 	m.reloadOK = gauge("last_reload_successful", "0 while the files hold something other than what runs, because it cannot be used.", nil)
 	m.leader = gauge("leader", "1 while this process works on its shard, 0 while it stands by.", prometheus.Labels{"shard": shard.String()})
+	gauge("shards", "The number of shards that this process was told of.", nil).Set(float64(max(shard.Count, 1)))
 	gauge("build_info", "Always 1.", prometheus.Labels{"version": version}).Set(1)
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 

@@ -94,7 +94,7 @@ func TestReleaseKeepsToItsNamespacesAndItsOwnFinalizers(t *testing.T) {
 	rule := func(name string) string {
 		return ruleOver("Widget", name, configMap(name, "one"), routeStep) + gateway(routes.URL) + "  finalizer: {name: example.com/shared}\n"
 	}
-	k := e.Start(harness.Operator{Text: rule("old") + "---\n" + rule("renamed"), Flags: []string{"-n", far.Namespace}})
+	k := e.Start(harness.Operator{Text: rule("old"), Flags: []string{"-n", far.Namespace}})
 	held := harness.Has(`metadata: {finalizers: [example.com/shared]}`)
 	for _, place := range []*harness.Env{e, far} {
 		widget(place, "a", "")
@@ -102,6 +102,9 @@ func TestReleaseKeepsToItsNamespacesAndItsOwnFinalizers(t *testing.T) {
 		place.Wait("Widget", "a", held)
 	}
 	k.Settle()
+	write(t, k.RulesFile, rule("renamed"))
+	k.Restart()
+	e.Wait("ConfigMap", "a-renamed")
 	k.Stop()
 	child := far.Get("ConfigMap", "a-old")
 

@@ -28,7 +28,8 @@ func TestReloadRunsOnlyChangedRules(t *testing.T) {
 	t.Parallel()
 	e, dir := suite.Env(t), t.TempDir()
 	secret := `{id: token, apply: {apiVersion: v1, kind: Secret}}`
-	write(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "one"), secret)+"---\n"+echo())
+	lookup := `{id: accounts, list: {apiVersion: v1, kind: ServiceAccount}}`
+	write(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "one"), secret, lookup)+"---\n"+echo())
 	k := e.Start(harness.Operator{Rules: []string{dir}, Flags: []string{quickReload}, Metrics: true})
 	widget(e, "w", "one")
 	waitEcho(e, "w", "one")
@@ -37,12 +38,14 @@ func TestReloadRunsOnlyChangedRules(t *testing.T) {
 	const echoPasses = `kindred_pass_duration_seconds_count{rule="echo"}`
 	passes, watches := sample(k, echoPasses), sample(k, "kindred_watches")
 
-	// The rule that stays moves up a line.
+	// The rule that stays moves up in the file.
 	write(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "two"))+"---\n"+echo())
 	k.WaitLog("reloaded", "changed=changing")
 	e.Wait("ConfigMap", "w-first", hasText("two"))
 	e.WaitGone("Secret", "w")
+	// The lookup's watch ends. That of the Secrets stays, as other namespaces may hold more.
 	waitSample(e, k, "kindred_watches", watches-1)
+	k.Settle()
 	if now := sample(k, echoPasses); now != passes {
 		t.Errorf("the unchanged rule has had %v passes, and had %v before", now, passes)
 	}
@@ -176,7 +179,7 @@ func TestManyReloadsLeakNothing(t *testing.T) {
 	widget(e, "w", "")
 	type usage struct{ goroutines, watches, heap, series float64 }
 	measure := func() usage {
-		// Two collections empty the pools too.
+		// Two collections empty the pools too. The next is due at twice the live heap.
 		for range 2 {
 			fetch(t, "http://"+profiles+"/debug/pprof/heap?gc=1")
 		}

@@ -1,0 +1,80 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: kindred
+  labels:
+    app.kubernetes.io/name: kindred
+spec:
+  groups:
+    - name: kindred
+      rules:
+        - alert: KindredAbsent
+          expr: absent(kindred_build_info)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No kindred process is being scraped.
+        - alert: KindredShardUnattended
+          expr: sum by (namespace) (kindred_leader) < max by (namespace) (kindred_shards)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: Some parents have no leader. A standby's log names the Lease it waits for.
+        - alert: KindredSeveralLeaders
+          expr: sum by (namespace, shard) (kindred_leader) > 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: Several processes work on shard {{ $labels.shard }}. Run them with --leader-elect.
+        - alert: KindredRuleHeldUp
+          expr: min by (namespace, rule) (kindred_rule_ready) == 0
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: Rule {{ $labels.rule }} cannot run. /readyz says why.
+        - alert: KindredRuleIncomplete
+          expr: max by (namespace, rule) (kindred_rule_problems * kindred_rule_ready) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Rule {{ $labels.rule }} lacks a kind or a permission. /readyz says which.
+        - alert: KindredReloadFailed
+          expr: min by (namespace) (kindred_last_reload_successful) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The changed rules cannot be used, and a restart would fail. The log says why.
+        - alert: KindredParentsFailed
+          expr: sum by (namespace, rule) (kindred_parents{state="failed"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Rule {{ $labels.rule }} has failed parents. Their Events say why.
+        - alert: KindredChildrenContested
+          expr: sum by (namespace, rule) (rate(kindred_repairs_total[5m])) > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Something keeps changing the children of rule {{ $labels.rule }}. The log names them.
+        - alert: KindredCallsFailing
+          expr: |
+            sum by (namespace, rule) (rate(kindred_call_failures_total[5m]))
+            / sum by (namespace, rule) (rate(kindred_calls_total[5m])) > 0.5
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Most outside calls of rule {{ $labels.rule }} fail.
+        - alert: KindredAPIErrors
+          expr: |
+            sum by (namespace) (rate(kindred_api_requests_total{code=~"401|429|5..|none"}[5m]))
+            / sum by (namespace) (rate(kindred_api_requests_total[5m])) > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Over a tenth of the requests to the API server fail.
+        - alert: KindredBacklog
+          expr: max by (namespace) (kindred_queue_depth) > 100
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Parents are waiting for workers. Raise --workers, or add shards.
