@@ -46,7 +46,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	e := suite.Env(t)
 	k := busy(t, e)
 	k.Settle()
-	accepted := k.Requests().Writes().Where(func(r plane.Request) bool { return r.Code < http.StatusMultipleChoices })
+	accepted := k.Requests().Where(func(r plane.Request) bool { return r.Code < http.StatusMultipleChoices })
 	for series, want := range map[string]int{
 		`kindred_parents{rule="busy",state="ready"}`:              1,
 		`kindred_parents{rule="busy",state="failed"}`:             1,
@@ -56,8 +56,8 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		`kindred_writes_total{operation="create",rule="busy"}`:    1,
 		`kindred_writes_total{operation="update",rule="busy"}`:    1,
 		`kindred_writes_total{operation="finalizer",rule="busy"}`: 1,
-		`kindred_writes_total{operation="status",rule="busy"}`:    len(accepted.To("widgets/status")),
-		`kindred_writes_total{operation="record",rule="busy"}`:    len(accepted.To("secrets")),
+		`kindred_writes_total{operation="status",rule="busy"}`:    len(accepted.Writes().To("widgets/status")),
+		`kindred_writes_total{operation="record",rule="busy"}`:    len(accepted.Writes().To("secrets")),
 		`kindred_api_requests_total{code="201",method="POST"}`:    len(accepted.Where(func(r plane.Request) bool { return r.Verb == "create" })),
 	} {
 		waitSample(e, k, series, float64(want))

@@ -49,6 +49,27 @@ func TestReadinessNamesTheRuleThatIsHeldUp(t *testing.T) {
 	waitSample(e, k, `kindred_rule_ready{rule="late"}`, 1)
 }
 
+func TestMissingCRDDoesNotTakeTheWebhookDown(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	// No other test has this kind, so the webhook refuses nothing of theirs.
+	own := strings.NewReplacer("Widget", "Guarded", "widget", "guarded", "ops.example", "guarded.example")
+	e.Apply(own.Replace(read(t, "testdata/widget.yaml")))
+	guard := own.Replace(ruleOver("Widget", "guard", configMap("copy", ""))) + "  admission: {checks: [{check: false, message: not today}]}\n"
+	k := e.Start(harness.Operator{Text: guard + "---\n" + ruleOver("Absent", "late", configMap("late", "")), Probes: true, Webhook: true})
+	waitProbe(e, k, "/readyz", http.StatusOK, "rule late is held up: the cluster does not serve Absent")
+	waitProbe(e, k, "/readyz/rules", http.StatusServiceUnavailable, "rule late is held up")
+	attempt := 0
+	e.Eventually("the webhook's refusal", func() error {
+		attempt++
+		_, err := e.TryApply(e.Object(fmt.Sprintf(`{apiVersion: guarded.example.com/v1, kind: Guarded, metadata: {name: g%d}}`, attempt)))
+		if err == nil || !strings.Contains(err.Error(), "not today") {
+			return fmt.Errorf("the server answered %s", fmt.Sprint(err))
+		}
+		return nil
+	})
+}
+
 func TestElectionNeedsItsGrantsAndNoMore(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)

@@ -153,6 +153,17 @@ func TestReloadOfAMountedConfigMapAndItsCRD(t *testing.T) {
 	e.Expect("ConfigMap", "g-copy", hasText("two"))
 }
 
+// liveHeap returns the bytes in use after two collections, which empty the pools too.
+func liveHeap(t testing.TB, profiles string) float64 {
+	t.Helper()
+	fetch(t, "http://"+profiles+"/debug/pprof/heap?gc=1&debug=1")
+	_, text, _ := strings.Cut(fetch(t, "http://"+profiles+"/debug/pprof/heap?gc=1&debug=1"), "# HeapAlloc = ")
+	var bytes float64
+	_, err := fmt.Sscan(text, &bytes)
+	check(t, err)
+	return bytes
+}
+
 func TestManyReloadsLeakNothing(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
@@ -179,11 +190,8 @@ func TestManyReloadsLeakNothing(t *testing.T) {
 	widget(e, "w", "")
 	type usage struct{ goroutines, watches, heap, series float64 }
 	measure := func() usage {
-		// Two collections empty the pools too. The next is due at twice the live heap.
-		for range 2 {
-			fetch(t, "http://"+profiles+"/debug/pprof/heap?gc=1")
-		}
-		return usage{sample(k, "go_goroutines"), float64(open.Load()), sample(k, "go_memstats_next_gc_bytes") / 2, float64(strings.Count(k.Metrics(), "\n"))}
+		heap := liveHeap(t, profiles)
+		return usage{sample(k, "go_goroutines"), float64(open.Load()), heap, float64(strings.Count(k.Metrics(), "\n"))}
 	}
 	reloads := func(from, to int) {
 		for i := from; i <= to; i++ {
