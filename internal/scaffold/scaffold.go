@@ -4,12 +4,10 @@ package scaffold
 
 import (
 	"bytes"
-	"embed"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"text/template"
 
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
@@ -17,9 +15,6 @@ import (
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
 )
-
-//go:embed *.tmpl
-var templates embed.FS
 
 // Request says what to start from.
 type Request struct {
@@ -30,7 +25,7 @@ type Request struct {
 	Sample object.Object
 }
 
-// plan is what the templates are filled from.
+// plan is what the files are written from.
 type plan struct {
 	object.Kind
 	RuleVersion, Name, Parent, CRDPath string
@@ -67,19 +62,7 @@ func Files(request Request) ([]source.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := template.New("").Funcs(template.FuncMap{"yaml": scalar}).ParseFS(templates, "*.tmpl")
-	if err != nil {
-		return nil, err
-	}
-	files := []source.File{{Name: "rule.yaml"}, {Name: "sample.yaml", Data: text}, {Name: "test.yaml"}}
-	for _, i := range []int{0, 2} {
-		var out bytes.Buffer
-		if err := parsed.ExecuteTemplate(&out, files[i].Name+".tmpl", p); err != nil {
-			return nil, err
-		}
-		files[i].Data = out.Bytes()
-	}
-	return files, nil
+	return []source.File{{Name: "rule.yaml", Data: p.ruleFile()}, {Name: "sample.yaml", Data: text}, {Name: "test.yaml", Data: p.testFile()}}, nil
 }
 
 // scalar returns a string as YAML on one line.
