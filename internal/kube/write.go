@@ -21,7 +21,8 @@ func (c *Client) Apply(ctx context.Context, kind object.Kind, o object.Object, m
 }
 
 func (c *Client) apply(ctx context.Context, kind object.Kind, o object.Object, manager string, force bool) (object.Object, error) {
-	r := c.request(http.MethodPatch, kind, o.ID().Key).Param("fieldManager", manager)
+	// An apply refuses unknown fields in any case. Validation would only parse it again, for duplicate keys, which a map cannot have.
+	r := c.request(http.MethodPatch, kind, o.ID().Key).Param("fieldManager", manager).Param("fieldValidation", metav1.FieldValidationIgnore)
 	if force {
 		r = r.Param("force", "true")
 	}
