@@ -27,7 +27,7 @@ const (
 // crier logs notices and records them as Events, each once while it lasts.
 type crier struct {
 	cluster *live.Cluster
-	events  chan announcement
+	events  chan *announcement
 
 	mu sync.Mutex
 	// told holds when each notice was last told: by parent, or for a remark by rule alone.
@@ -40,7 +40,7 @@ type announcement struct {
 }
 
 func newCrier(cluster *live.Cluster) *crier {
-	return &crier{cluster: cluster, events: make(chan announcement, eventBacklog), told: map[item]map[string]time.Time{}}
+	return &crier{cluster: cluster, events: make(chan *announcement, eventBacklog), told: map[item]map[string]time.Time{}}
 }
 
 // start writes Events off the workers. The function returned gives the last of them a moment.
@@ -137,7 +137,7 @@ func (c *crier) tell(i item, result *live.Result) {
 			continue
 		}
 		select {
-		case c.events <- announcement{result.Subject, action.Event{Type: eventType, Reason: notice.Reason, Message: notice.Message}}:
+		case c.events <- &announcement{result.Subject, action.Event{Type: eventType, Reason: notice.Reason, Message: notice.Message}}:
 		default:
 		}
 	}
