@@ -48,6 +48,7 @@ func backupPolicy(s *stage) {
 	s.Steer(kubelet.Ready)
 	s.Kubectl("create", "job", "late", "--from=cronjob/"+name)
 	s.Patch("Job", "late", `metadata: {ownerReferences: null}`)
+	s.Wait(kind, name, has(`status: {phase: Running}`))
 	s.Delete(kind, name)
 	s.WaitGone("CronJob", name)
 	s.Wait(kind, name, notReady("cleanup"))
@@ -56,11 +57,14 @@ func backupPolicy(s *stage) {
 
 	// The policy stays for as long as its cleanup has not succeeded.
 	s.Wait("Job", cleanup, has(`status: {ready: 1}`))
-	job := comesBack(s.Env, "Job", cleanup, has(`status: {ready: 1}`))
-	s.kindred.Restart()
-	s.kindred.Settle()
+	s.whileStopped(func() {
+		// The quick way to fail a Job: its retries would take half a minute.
+		s.Patch("Job", cleanup, `spec: {activeDeadlineSeconds: 1}`)
+		s.Wait("Job", cleanup, harness.Condition("Failed", "True"))
+	})
+	s.Wait(kind, name, notReady("cleanup", "deadline"))
+	comesBack(s.Env, "Job", cleanup, has(`status: {ready: 1}`))
 	s.Expect(kind, name)
-	s.Expect("Job", cleanup, harness.Unchanged(job))
 	s.Steer(kubelet.Auto)
 	s.WaitGone(kind, name)
 	if left := s.Find("Job", cleanup); left != nil && left.Get("metadata", "deletionTimestamp") == nil {

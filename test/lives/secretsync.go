@@ -51,6 +51,13 @@ func secretSync(s *stage) {
 	a.Wait(kind, name, harness.Replaces(frozen), has(`data: {key: bmV3ZXI=}`))
 	s.kindred.QuietAfterRestart()
 
+	// An empty selector is a mistake: it means neither all namespaces nor none.
+	annotate(`""`)
+	s.WaitEvent(source, "Warning", "selector", "empty")
+	s.kindred.Settle()
+	a.Expect(kind, name)
+	b.WaitNames(kind, "")
+
 	annotate("null")
 	a.WaitGone(kind, name)
 	s.Wait(kind, name, has(`metadata: {finalizers: null}`))

@@ -36,10 +36,13 @@ func (s *stage) sample() object.Object {
 	return objects[0]
 }
 
-// comesBack deletes an object, and returns the one that takes its place.
+// comesBack deletes a child, and returns the one that takes its place. First it
+// strips a label that kindred watches by, which takes a read to put right.
 func comesBack(e *harness.Env, kind, name string, checks ...harness.Check) object.Object {
 	e.T.Helper()
 	old := e.Wait(kind, name)
+	e.Patch(kind, name, `metadata: {labels: {`+object.LabelRule+`: null}}`)
+	e.Wait(kind, name, has(`metadata: {uid: %q, labels: {%s: %q}}`, old.UID(), object.LabelRule, old.Text("metadata", "labels", object.LabelRule)))
 	e.Delete(kind, name)
 	return e.Wait(kind, name, append(checks, harness.Replaces(old))...)
 }
