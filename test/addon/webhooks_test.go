@@ -1,0 +1,60 @@
+package addon_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/webhook"
+	"yamtam.io/kindred/test/harness"
+)
+
+func TestWebhooksNeedEveryGrantAndNoOther(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	path := e.Path("testdata/hooked.yaml")
+	e.ApplyObjects(e.Objects(string(readFile(t, path)))[0])
+	in := install(e, "--rules", path)
+	in.Expect("Service", webhook.ServiceName, harness.Has(`spec: {ports: [{name: metrics}, {port: 443, targetPort: webhook}]}`))
+	// No Service leads anywhere on this plane.
+	address := e.FreeAddress()
+	in.start("kindred", nil, "--webhook-bind-address="+address, "--webhook-url=https://"+address)
+
+	hook := func(spec string) string {
+		return `{apiVersion: addon.example.com/v1, kind: Hook, metadata: {name: a}, spec: ` + spec + `}`
+	}
+	size := 10
+	e.Eventually("a refusal", func() error {
+		// An update that changes nothing would be let through.
+		size++
+		if _, err := e.TryApply(e.Object(hook(fmt.Sprintf(`{size: %d}`, size)))); err == nil || !strings.Contains(err.Error(), "too large") {
+			return fmt.Errorf("the answer is %w", err)
+		}
+		return nil
+	})
+	e.Eventually("a default", func() error {
+		size++
+		stored, err := e.TryApply(e.Object(hook(fmt.Sprintf(`{attempt: %d}`, size))))
+		if err != nil {
+			return err
+		}
+		return harness.Has(`spec: {size: 1}`)(stored)
+	})
+	e.Wait("addon.example.com/v1beta1/Hook", "a", harness.Has(`spec: {length: 1}`))
+
+	rules := in.Get("ConfigMap", "kindred-rules").Text("data", "hooked.yaml")
+	bare := e.Object(rules)
+	delete(bare.Map("spec"), "admission")
+	delete(bare.Map("spec"), "conversions")
+	in.mount(map[string]any{"hooked.yaml": flow(t, bare)})
+	e.Eventually("the webhooks to be taken away", func() error {
+		// The others are the rule's own, which the lives cover.
+		left := slices.DeleteFunc(in.unused(), func(g grant) bool { return g.name == "" || g.resource == "configmaps" })
+		if len(left) > 0 {
+			return fmt.Errorf("nothing has needed the grants to %v", left)
+		}
+		return nil
+	})
+	in.expectNoRefusal()
+}
