@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -69,6 +71,10 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 	if err != nil {
 		return err
 	}
+	if os.Getenv("GOGC") == "" {
+		// Nearly all that a pass allocates is garbage, and the process is soon over.
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
+	}
 	parents, err := a.readObjects(f.parents)
 	if err != nil {
 		return err
@@ -83,16 +89,19 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 		return err
 	}
 
+	progress := startProgress(a.Err, "rendering")
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(jobs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				jobs[i].run(ctx, store, a.actions, now, f.status)
+				progress.count(int(i), len(jobs))
 			}
 		})
 	}
-	if workers.Wait(); ctx.Err() != nil {
+	workers.Wait()
+	if progress.stop(); ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
 	return a.printRenderings(jobs)

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/ruletest"
@@ -64,16 +61,9 @@ func (a *app) test(ctx context.Context, f *testFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var reports []ruletest.Report
-	for _, file := range files {
-		report := ruletest.Run(ctx, file, options)
-		if ctx.Err() != nil {
-			return errors.New("interrupted")
-		}
-		if _, isSetting := errors.AsType[rule.SettingError](report.Err); isSetting {
-			return report.Err
-		}
-		reports = append(reports, report)
+	reports, err := a.runTests(ctx, files, options)
+	if err != nil {
+		return err
 	}
 	// Before anything is written: expectations made with a misspelt --set would be wrong.
 	if err := checkSettingsUsed(options.Settings, reports); err != nil {
@@ -105,6 +95,22 @@ func (a *app) test(ctx context.Context, f *testFlags, paths []string) error {
 	return nil
 }
 
+func (a *app) runTests(ctx context.Context, files []source.File, options ruletest.Options) (reports []ruletest.Report, _ error) {
+	progress := startProgress(a.Err, "running the tests")
+	defer progress.stop()
+	for _, file := range files {
+		report := ruletest.Run(ctx, file, options)
+		if ctx.Err() != nil {
+			return nil, errors.New("interrupted")
+		}
+		if _, isSetting := errors.AsType[rule.SettingError](report.Err); isSetting {
+			return nil, report.Err
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
+
 func checkSettingsUsed(settings []rule.Setting, reports []ruletest.Report) error {
 	var tested []string
 	for _, report := range reports {
@@ -119,63 +125,4 @@ func checkSettingsUsed(settings []rule.Setting, reports []ruletest.Report) error
 		}
 	}
 	return nil
-}
-
-// replaceFile leaves the old content or the new, never a part of either.
-func replaceFile(path string, data []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".kindred-*")
-	if err == nil {
-		defer os.Remove(temporary.Name())
-		_, err = temporary.Write(data)
-		err = errors.Join(err, temporary.Chmod(info.Mode()), temporary.Close())
-	}
-	if err == nil {
-		err = os.Rename(temporary.Name(), path)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot update %s: %w", path, err)
-	}
-	return nil
-}
-
-func (a *app) printTests(report ruletest.Report, verbose bool) {
-	const red, green = "31", "32"
-	file, isFile := a.Out.(*os.File)
-	colour := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	paint := func(code, text string) string {
-		if !colour || code == "" {
-			return text
-		}
-		return "\x1b[" + code + "m" + text + "\x1b[0m"
-	}
-	line := func(format string, args ...any) { _, _ = fmt.Fprintf(a.Out, format+"\n", args...) }
-	tally := ruletest.Count(report)
-	if tally.Failures+tally.Errors == 0 && !verbose && report.Updated == nil {
-		line("%s    %s (%d)", paint(green, "ok"), report.File, tally.Tests)
-	}
-	for _, result := range report.Results() {
-		switch {
-		case result.Failed():
-			line("%s  %s: %s", paint(red, "FAIL"), report.File, result.Name)
-			details := result.Diff
-			if result.Err != nil {
-				details = result.Err.Error()
-			}
-			for text := range strings.Lines(details) {
-				line("      %s", paint(map[byte]string{'-': red, '+': green}[text[0]], strings.TrimSuffix(text, "\n")))
-			}
-		case result.Updated && report.Err == nil:
-			line("%s %s: %s", paint(green, "wrote"), report.File, result.Name)
-		case verbose && !result.Updated:
-			line("%s    %s: %s", paint(green, "ok"), report.File, result.Name)
-		}
-	}
 }

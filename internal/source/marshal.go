@@ -16,6 +16,9 @@ import (
 // keys. It reads back as the same value. Types other than those of decoded JSON
 // are written as encoding/json sees them.
 func Marshal(value any) ([]byte, error) {
+	if out, ok := marshalPlain(value); ok {
+		return out, nil
+	}
 	var m marshaller
 	tree := m.prepare(value)
 	if m.err != nil {

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"yamtam.io/kindred/internal/ruletest"
+)
+
+// replaceFile leaves the old content or the new, never a part of either.
+func replaceFile(path string, data []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".kindred-*")
+	if err == nil {
+		defer os.Remove(temporary.Name())
+		_, err = temporary.Write(data)
+		err = errors.Join(err, temporary.Chmod(info.Mode()), temporary.Close())
+	}
+	if err == nil {
+		err = os.Rename(temporary.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot update %s: %w", path, err)
+	}
+	return nil
+}
+
+func (a *app) printTests(report ruletest.Report, verbose bool) {
+	const red, green = "31", "32"
+	colour := printerFor(a.Out).Colour
+	paint := func(code, text string) string {
+		if !colour || code == "" {
+			return text
+		}
+		return "\x1b[" + code + "m" + text + "\x1b[0m"
+	}
+	line := func(format string, args ...any) { _, _ = fmt.Fprintf(a.Out, format+"\n", args...) }
+	tally := ruletest.Count(report)
+	if tally.Failures+tally.Errors == 0 && !verbose && report.Updated == nil {
+		line("%s    %s (%d)", paint(green, "ok"), report.File, tally.Tests)
+	}
+	for _, result := range report.Results() {
+		switch {
+		case result.Failed():
+			line("%s  %s: %s", paint(red, "FAIL"), report.File, result.Name)
+			details := result.Diff
+			if result.Err != nil {
+				details = result.Err.Error()
+			}
+			for text := range strings.Lines(details) {
+				line("      %s", paint(map[byte]string{'-': red, '+': green}[text[0]], strings.TrimSuffix(text, "\n")))
+			}
+		case result.Updated && report.Err == nil:
+			line("%s %s: %s", paint(green, "wrote"), report.File, result.Name)
+		case verbose && !result.Updated:
+			line("%s    %s: %s", paint(green, "ok"), report.File, result.Name)
+		}
+	}
+}
