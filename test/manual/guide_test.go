@@ -1,0 +1,56 @@
+package manual
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/test/harness"
+)
+
+// TestTheGuidesCommandsDoAsItSays follows the page from top to bottom, in an empty folder. In output, `...` is any lines.
+func TestTheGuidesCommandsDoAsItSays(t *testing.T) {
+	t.Parallel()
+	e, dir, bin := suite.Env(t), t.TempDir(), t.TempDir()
+	for name, target := range map[string]string{"kindred": suite.Binary(t), "kubectl": e.Plane.Binaries.Kubectl} {
+		if err := os.Symlink(target, filepath.Join(bin, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	parts := regexp.MustCompile("(?ms)as `(\\w+\\.yaml)`:\n\n```yaml\n(.*?)^```$|^```console(\n.*?)^```$").FindAllStringSubmatch(read(t, "docs/guide.md"), -1)
+	if want := len(blocks(t, "docs/guide.md", "yaml")) + len(blocks(t, "docs/guide.md", "console")); len(parts) != want {
+		t.Fatalf("only %d of the guide's %d blocks are understood", len(parts), want)
+	}
+	for _, part := range parts {
+		if part[1] != "" {
+			if err := os.WriteFile(filepath.Join(dir, part[1]), []byte(part[2]), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			continue
+		}
+		for _, step := range strings.Split(part[3], "\n$ ")[1:] {
+			line, want, _ := strings.Cut(step, "\n")
+			command := harness.Command{Binary: "/bin/sh", Args: []string{"-c", "exec " + line}, Dir: dir, Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH")}}
+			if strings.HasPrefix(line, "kindred run") {
+				command.Args[1] += " --metrics-bind-address=0 --health-probe-bind-address=0"
+				e.Launch(command)
+				e.Eventually("the CRD is served", func() error {
+					if result := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", "sites.guide.example.com"}}); result.Code != 0 {
+						return errors.New(result.Stderr)
+					}
+					return nil
+				})
+				continue
+			}
+			result := e.Exec(command)
+			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)+"\n"), `\.\.\.`+"\n", "(.*\n)*")
+			shown := want == "" || regexp.MustCompile("^"+pattern+"$").MatchString(strings.TrimSpace(strings.ReplaceAll(result.Stdout, e.Namespace, "default"))+"\n")
+			if !shown || result.Code != strings.Count(line, "# exits 1") {
+				t.Fatalf("%s\nwant:\n%s\ngot: %s", line, want, result)
+			}
+		}
+	}
+}
