@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"yamtam.io/kindred/internal/kube"
 	"yamtam.io/kindred/internal/rule"
 )
@@ -113,8 +115,9 @@ func (s *Server) round(ctx context.Context) (problems []error) {
 		return problems
 	}
 	if !s.swept {
-		s.swept = true
-		if err := s.registrar.sweep(ctx, rules, now); err != nil {
+		err := s.registrar.sweep(ctx, rules, now)
+		// Only an outage is worth another try.
+		if s.swept = !kube.IsAmbiguous(err) && !apierrors.IsTooManyRequests(err); err != nil {
 			s.log.Debug("cannot look for the webhooks of an earlier process", "error", err)
 		}
 	}
