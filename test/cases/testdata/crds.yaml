@@ -1,0 +1,118 @@
+# Thing takes any spec and status.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: things.cases.test}
+spec:
+  group: cases.test
+  scope: Namespaced
+  names: {kind: Thing, plural: things}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                ratio: {type: number}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+# Plain has no status subresource, and a field of every way to merge.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: plains.cases.test}
+spec:
+  group: cases.test
+  scope: Namespaced
+  names: {kind: Plain, plural: plains}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                untyped: {x-kubernetes-preserve-unknown-fields: true}
+                port: {x-kubernetes-int-or-string: true}
+                set: {type: array, x-kubernetes-list-type: set, items: {type: string}}
+                whole: {type: object, x-kubernetes-map-type: atomic, x-kubernetes-preserve-unknown-fields: true}
+                keyed:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name, zone]
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      zone: {type: string, default: a}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+# Strict has a closed status, with conditions keyed by type.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: stricts.cases.test}
+spec:
+  group: cases.test
+  scope: Namespaced
+  names: {kind: Strict, plural: stricts}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              type: object
+              properties:
+                count: {type: integer, maximum: 10}
+                theirs: {type: string}
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
+                      observedGeneration: {type: integer}
+---
+# Realm is cluster-scoped.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: realms.cases.test}
+spec:
+  group: cases.test
+  scope: Cluster
+  names: {kind: Realm, plural: realms}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
