@@ -139,10 +139,10 @@ func TestNothingIsWrittenIntoANamespaceThatIsNotTheParentsYet(t *testing.T) {
 		steps:
 		  - id: home
 		    apply: {apiVersion: v1, kind: Namespace, metadata: {name: "${self.spec.home}"}}
-		  - id: map
+		  - id: config
 		    apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: inside, namespace: "${self.spec.home}"}}
-		status: {map: "${steps.map.message}"}`)
-	c.put(c.Namespace, "{home: "+foreign.Namespace+"}", failed("already exists"), has("status: {map: waiting for step home to make Namespace "+foreign.Namespace+"}"))
+		status: {config: "${steps.config.message}"}`)
+	c.put(c.Namespace, "{home: "+foreign.Namespace+"}", failed("already exists"), has("status: {config: waiting for step home to make Namespace "+foreign.Namespace+"}"))
 	if foreign.Find("ConfigMap", "inside") != nil {
 		t.Error("a child was written into a foreign Namespace")
 	}
@@ -150,4 +150,17 @@ func TestNothingIsWrittenIntoANamespaceThatIsNotTheParentsYet(t *testing.T) {
 	fresh.Expect("ConfigMap", "inside", ownedBy(parent))
 	c.Delete("Realm", c.Namespace)
 	fresh.WaitGone("ConfigMap", "inside")
+}
+
+func TestDroppingTheLastFieldOfAMapLeavesItEmpty(t *testing.T) {
+	c := begin(t, `
+		steps:
+		  - id: child
+		    recreate: true
+		    apply: {apiVersion: cases.test/v1, kind: Plain, spec: {size: "${self.spec.?size}"}}`)
+	c.put("a", "{size: 1}", ready())
+	child := c.Get("Plain", "a")
+	c.put("a", "{}", ready())
+	c.Expect("Plain", "a", sameUID(child), has("spec: {}"), has("spec: {size: null}"))
+	c.k.QuietAfterRestart()
 }

@@ -3,6 +3,7 @@
 package cases
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -83,7 +84,14 @@ func (c *trial) write(path, text string) {
 // put gives a parent its whole spec, then waits until it passes the checks.
 func (c *trial) put(name, spec string, checks ...harness.Check) object.Object {
 	c.T.Helper()
-	c.Apply(fmt.Sprintf("apiVersion: cases.test/v1\nkind: %s\nmetadata: {name: %s}\nspec: %s", c.kind, name, spec))
+	parent := c.Object(fmt.Sprintf("apiVersion: cases.test/v1\nkind: %s\nmetadata: {name: %s}\nspec: %s", c.kind, name, spec))
+	if old := c.Find(c.kind, name); old == nil {
+		c.ApplyObjects(parent)
+	} else {
+		// The server refuses an apply that leaves the spec empty.
+		patch, _ := json.Marshal(object.Object{"spec": object.MergePatch(old.Map("spec"), parent.Map("spec"))})
+		c.Patch(c.kind, name, string(patch))
+	}
 	return c.Wait(c.kind, name, checks...)
 }
 

@@ -10,7 +10,7 @@ import (
 // shared is a step whose child has one name for all parents, open for more options.
 const shared = `
 	steps:
-	  - id: map
+	  - id: config
 	    when: ${self.spec.?wanted.orValue(true)}
 	    apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: "${self.spec.data}"}`
 
@@ -61,9 +61,7 @@ func TestStrippedMarksAreRestored(t *testing.T) {
 	c := begin(t, shared)
 	parent := c.put("a", "{data: {a: b}}", ready())
 	child := c.Get("ConfigMap", "shared")
-	restored := func(o object.Object) error {
-		return harness.Has("metadata: {labels: {kindred.yamtam.io/rule: case}, annotations: {kindred.yamtam.io/step: map}}")(o)
-	}
+	restored := has("metadata: {labels: {kindred.yamtam.io/rule: case}, annotations: {kindred.yamtam.io/step: config}}")
 	for _, strip := range []string{
 		"metadata: {labels: null, annotations: null}",
 		"metadata: {annotations: null}",

@@ -17,7 +17,7 @@ func rights(resources string) string {
 
 func TestNothingIsRemovedWhenADependencyGoesUnready(t *testing.T) {
 	c := begin(t, deployment+`
-		  - id: map
+		  - id: config
 		    waitFor: ${steps.web.ready}
 		    apply: {apiVersion: v1, kind: ConfigMap, data: {image: "${self.spec.image}"}}`)
 	c.put("a", "{image: one}", ready())
@@ -52,7 +52,7 @@ func TestNothingIsRemovedWhenALookupIsForbidden(t *testing.T) {
 }
 
 func TestAKindDroppedFromTheRuleIsPrunedOrTheMissingRightIsNamed(t *testing.T) {
-	const stays = "steps:\n  - {id: map, apply: {apiVersion: v1, kind: ConfigMap}}\n"
+	const stays = "steps:\n  - {id: config, apply: {apiVersion: v1, kind: ConfigMap}}\n"
 	c := prepare(t)
 	user := c.User(rights("configmaps, serviceaccounts, secrets"))
 	c.k = c.Start(harness.Operator{User: user, Text: rule(stays + `
@@ -96,7 +96,7 @@ func TestARenamedStepKeepsItsChildAlsoWhileItWaits(t *testing.T) {
 func TestNothingIsRemovedWhileTheStatusCannotBeWritten(t *testing.T) {
 	c := begin(t, `
 		watch: {apiVersion: cases.test/v1, kind: Strict}
-		steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "n${self.spec.count}"}}}]
+		steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "n${self.spec.count}"}}}]
 		status: {count: "${self.spec.count}"}`)
 	c.kind = "Strict"
 	parent := c.put("a", "{count: 1}", ready())
@@ -110,7 +110,7 @@ func TestNothingIsRemovedWhileTheStatusCannotBeWritten(t *testing.T) {
 
 func TestTakingARuleOutOrChangingNamespacesRemovesNothing(t *testing.T) {
 	const spec = `
-		steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap}}]
+		steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap}}]
 		finalizer: {steps: [{id: last, value: 1}]}`
 	c := begin(t, spec)
 	parent := c.put("a", "{}", ready(), held(true))

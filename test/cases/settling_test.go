@@ -89,7 +89,7 @@ func TestAMutatingWebhookCausesNoLoop(t *testing.T) {
 }
 
 func TestAFightSlowsRepairsNamesTheOtherWriterAndLosesNoChange(t *testing.T) {
-	c := begin(t, `steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap, data: {a: ours, b: "${self.spec.b}"}}}]`)
+	c := begin(t, `steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {a: ours, b: "${self.spec.b}"}}}]`)
 	parent := c.put("a", "{b: one}", ready())
 	undo := func() { c.Patch("ConfigMap", "a", "data: {a: theirs}") }
 	c.Eventually("a Warning that names the other writer", func() error {
@@ -142,7 +142,7 @@ func TestIgnoredFieldsStayAsTheClusterHoldsThem(t *testing.T) {
 }
 
 func TestAListFromAMapHasTheSameOrderEveryTime(t *testing.T) {
-	c := begin(t, `steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap, data: {keys: "${self.spec.map(k, k).join(' ')}"}}}]`)
+	c := begin(t, `steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {keys: "${self.spec.map(k, k).join(' ')}"}}}]`)
 	keys := strings.Split("abcdefghijklmopqrstu", "")
 	c.put("a", "{"+strings.Join(keys, ": 1, ")+": 1}", ready())
 	c.Expect("ConfigMap", "a", has("data: {keys: "+strings.Join(keys, " ")+"}"))

@@ -43,7 +43,7 @@ func TestTextAndNumbersArriveInTheChildUnchanged(t *testing.T) {
 }
 
 func TestAnUnsetFieldFailsTheStepByNameAndChildrenStay(t *testing.T) {
-	c := begin(t, `steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap, data: {a: "${self.spec.colour}"}}}]`)
+	c := begin(t, `steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {a: "${self.spec.colour}"}}}]`)
 	c.put("a", "{colour: red}", ready())
 	child := c.Get("ConfigMap", "a")
 	parent := c.put("a", "{other: 1}", failed("self.spec.colour", ".?"))
@@ -72,7 +72,7 @@ func TestUntypedAndPreservedFieldsOfAChildAreDynamic(t *testing.T) {
 }
 
 func TestEveryFormOfARulesFileMeansTheSame(t *testing.T) {
-	const spec = `steps: [{id: map, apply: {apiVersion: v1, kind: ConfigMap, data: {a: "é", b: "one\ntwo\n"}}}]`
+	const spec = `steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {a: "é", b: "one\ntwo\n"}}}]`
 	c := begin(t, spec)
 	c.put("a", "{}", ready())
 	c.k.Stop()
@@ -80,7 +80,7 @@ func TestEveryFormOfARulesFileMeansTheSame(t *testing.T) {
 	fancy := "---\n# nothing\n---\n" + rule(`
 		params: &base {a: é} # shared
 		steps:
-		  - id: map
+		  - id: config
 		    apply:
 		      apiVersion: v1
 		      kind: ConfigMap
