@@ -1,6 +1,10 @@
 package object
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Covers reports whether the set still holds every field of desired.
 //
@@ -8,7 +12,9 @@ import "strings"
 // So if desired is what was last applied, and the entry covers it, applying it
 // again would change nothing. No values are compared, which is why defaults,
 // normalised quantities and mutating webhooks cause no loop.
-func (s FieldSet) Covers(desired Object) bool {
+//
+// Set exact for a custom kind: unlike a built-in one, it stores empty and zero values.
+func (s FieldSet) Covers(desired Object, exact bool) bool {
 	content := make(map[string]any, len(desired))
 	for key, value := range desired {
 		content[key] = value
@@ -20,25 +26,24 @@ func (s FieldSet) Covers(desired Object) bool {
 	content["metadata"] = map[string]any{
 		"labels": metadata["labels"], "annotations": metadata["annotations"], "finalizers": metadata["finalizers"],
 	}
-	return s.coversMap(content)
+	return s.coversMap(content, exact)
 }
 
-func (s FieldSet) covers(desired any) bool {
+func (s FieldSet) covers(desired any, exact bool) bool {
 	switch v := desired.(type) {
 	case map[string]any:
-		return s.coversMap(v)
+		return s.coversMap(v, exact)
 	case []any:
-		return s.coversList(v)
+		return s.coversList(v, exact)
 	}
 	return true
 }
 
-func (s FieldSet) coversMap(desired map[string]any) bool {
+func (s FieldSet) coversMap(desired map[string]any, exact bool) bool {
 	if liveKeys, atomic := s.find("", keyAtomic); atomic {
 		field := liveKeys.index(len(desired))
 		for key, value := range desired {
-			// Built-in kinds do not store zero values.
-			if _, ok := field(key); !ok && !isZero(value) {
+			if _, ok := field(key); !ok && value != nil && (exact || !isZero(value)) {
 				return false
 			}
 		}
@@ -49,14 +54,14 @@ func (s FieldSet) coversMap(desired map[string]any) bool {
 		below, owned := field(key)
 		switch {
 		case owned:
-			if !below.covers(value) {
+			if !below.covers(value, exact) {
 				return false
 			}
 		case isEmptyList(value):
 			if _, taken := s.find(prefixTaken, key); taken {
 				return false
 			}
-		case claims(value) && (s != "" || !isHollow(value)):
+		case claims(value) && (exact || s != "" || !isHollow(value)):
 			return false
 		}
 	}
@@ -78,50 +83,63 @@ func (s FieldSet) index(lookups int) func(string) (FieldSet, bool) {
 	}
 }
 
-func (s FieldSet) coversList(desired []any) bool {
+// coversList also checks the order, which an apply restores and the server keeps no owner for.
+func (s FieldSet) coversList(desired []any, exact bool) bool {
 	if _, atomic := s.find("", keyAtomic); atomic {
 		return true
 	}
-	type entry struct {
-		keys  map[string]any
-		below FieldSet
-	}
-	var entries []entry
-	values := map[string]bool{}
 	for key, below := range s.Members() {
-		if text, ok := strings.CutPrefix(key, "v:"); ok {
-			if value, err := Decode([]byte(text)); err == nil {
-				values[string(appendCanonical(nil, value))] = true
-			}
-		} else if keys := ItemKey(key); keys != nil {
-			entries = append(entries, entry{keys, below})
+		if len(desired) > 0 && namesItem(key, desired[0]) && below.covers(desired[0], exact) {
+			desired = desired[1:]
 		}
 	}
+	return len(desired) == 0
+}
 
-	// An item may leave part of its key to a default, such as a port's protocol.
-	// Items that give the whole key choose first, and each entry serves one item.
-	matched := make([]bool, len(desired))
-	for _, want := range []match{matchExact, matchDefaulted} {
-		for i, item := range desired {
-			fields, isMap := item.(map[string]any)
-			if !isMap {
-				matched[i] = values[string(appendCanonical(nil, item))]
-				continue
-			}
-			for j := 0; j < len(entries) && !matched[i]; j++ {
-				if e := entries[j]; matchKey(e.keys, fields) == want && e.below.coversMap(fields) {
-					matched[i] = true
-					entries = append(entries[:j], entries[j+1:]...)
-				}
+// IsEmptiedBy reports whether desired has an empty map or list of which the set holds members.
+func (s FieldSet) IsEmptiedBy(desired any) bool {
+	if _, atomic := s.find("", keyAtomic); atomic || s == "" {
+		return false
+	}
+	switch v := desired.(type) {
+	case map[string]any:
+		for key, below := range s.Members() {
+			if name, isField := strings.CutPrefix(key, prefixField); isField && (len(v) == 0 || below.IsEmptiedBy(v[name])) {
+				return true
 			}
 		}
+	case []any:
+		byKey := maps.Collect(s.Members())
+		keyOf := itemKeys(byKey)
+		return len(v) == 0 || slices.ContainsFunc(v, func(item any) bool { return byKey[keyOf(item)].IsEmptiedBy(item) })
 	}
-	for _, ok := range matched {
-		if !ok {
+	return false
+}
+
+// namesItem lets an item leave part of its key to a default, such as a port's protocol.
+func namesItem(key string, item any) bool {
+	fields, isMap := item.(map[string]any)
+	keys := ItemKey(key)
+	if !isMap || keys == nil {
+		value, isValue := itemValue(key)
+		return isValue && Equal(value, item)
+	}
+	for name, want := range keys {
+		if got, given := fields[name]; given && !Equal(got, want) {
 			return false
 		}
 	}
 	return true
+}
+
+// itemValue decodes a member key that is an item of a set.
+func itemValue(key string) (value any, ok bool) {
+	text, ok := strings.CutPrefix(key, "v:")
+	if !ok {
+		return nil, false
+	}
+	value, err := Decode([]byte(text))
+	return value, err == nil
 }
 
 // ItemKey decodes a member key that names a list item, or returns nil.
@@ -133,28 +151,6 @@ func ItemKey(key string) map[string]any {
 	value, _ := Decode([]byte(text)) // What is not a map names no item.
 	keys, _ := value.(map[string]any)
 	return keys
-}
-
-type match uint8
-
-const (
-	matchNone match = iota
-	matchDefaulted
-	matchExact
-)
-
-func matchKey(keys, item map[string]any) match {
-	result := matchExact
-	for name, want := range keys {
-		got, ok := item[name]
-		switch {
-		case !ok:
-			result = matchDefaulted
-		case !Equal(got, want):
-			return matchNone
-		}
-	}
-	return result
 }
 
 // claims reports whether applying value puts anything into managedFields.

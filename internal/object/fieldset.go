@@ -96,7 +96,7 @@ func pack(set Object, live any, others []Object) []byte {
 		return packLeaf(live, others)
 	}
 	var out []byte
-	for _, key := range sortedKeys(set) {
+	for key, value := range members(set, live) {
 		// References are compared by value, and their UIDs would make every set unique.
 		if key == "." || key == "f:ownerReferences" {
 			continue
@@ -107,7 +107,7 @@ func pack(set Object, live any, others []Object) []byte {
 				theirs = append(theirs, below)
 			}
 		}
-		out = appendMember(out, key, pack(set.Map(key), member(live, key), theirs))
+		out = appendMember(out, key, pack(set.Map(key), value, theirs))
 	}
 	fields, _ := live.(map[string]any)
 	for _, other := range others {
@@ -146,19 +146,51 @@ func packLeaf(live any, others []Object) []byte {
 	return nil
 }
 
-// member returns the part of a live value that a FieldsV1 key names.
-func member(live any, key string) any {
-	switch v := live.(type) {
-	case map[string]any:
-		return v[strings.TrimPrefix(key, prefixField)]
-	case []any:
-		if keys := ItemKey(key); keys != nil {
-			for _, item := range v {
-				if fields, ok := item.(map[string]any); ok && matchKey(keys, fields) == matchExact {
-					return item
+// members yields each key of a set with the part of the live value that it
+// names: fields by name, and a list's items in the order that they have.
+func members(set Object, live any) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		if items, isList := live.([]any); isList {
+			keyOf := itemKeys(set)
+			for _, item := range items {
+				if key := keyOf(item); key != "" && !yield(key, item) {
+					return
 				}
+			}
+			return
+		}
+		fields, _ := live.(map[string]any)
+		for _, key := range sortedKeys(set) {
+			if !yield(key, fields[strings.TrimPrefix(key, prefixField)]) {
+				return
 			}
 		}
 	}
-	return nil
+}
+
+// itemKeys returns a function that finds a live item's key in a set, or "".
+func itemKeys[V any](set map[string]V) func(item any) string {
+	byValue, names := make(map[string]string, len(set)), map[string]bool{}
+	for key := range set {
+		if keys := ItemKey(key); keys != nil {
+			byValue[string(appendCanonical(nil, keys))] = key
+			for name := range keys {
+				names[name] = true
+			}
+		} else if value, ok := itemValue(key); ok {
+			byValue[string(appendCanonical(nil, value))] = key
+		}
+	}
+	return func(item any) string {
+		if fields, isMap := item.(map[string]any); isMap && len(names) > 0 {
+			keys := make(map[string]any, len(names))
+			for name := range names {
+				if value, given := fields[name]; given {
+					keys[name] = value
+				}
+			}
+			item = keys
+		}
+		return byValue[string(appendCanonical(nil, item))]
+	}
 }

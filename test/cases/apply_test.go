@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -37,6 +38,13 @@ func TestAChildIsRestoredAndOtherFieldsAreLeftToOthers(t *testing.T) {
 	c.Wait("ConfigMap", "shared", has("data: {a: ours}"))
 }
 
+func TestTheOrderOfAKeyedListIsRestored(t *testing.T) {
+	c := begin(t, `steps: [{id: service, apply: {apiVersion: v1, kind: Service, spec: {ports: [{name: b, port: 81}, {name: a, port: 80}]}}}]`)
+	c.put("a", "{}", ready())
+	c.Patch("Service", "a", "spec: {ports: [{name: a, port: 80}, {name: b, port: 81}]}")
+	c.Wait("Service", "a", has("spec: {ports: [{name: b}, {name: a}]}"))
+}
+
 func TestAChangedJobFailsAndSuggestsRecreate(t *testing.T) {
 	c := begin(t, job)
 	c.put("a", "{image: one}", ready())
@@ -54,6 +62,11 @@ func TestRecreateReplacesOnlyForAValidNewObject(t *testing.T) {
 	c.put("a", "{image: two, retries: -1}", failed("backoffLimit"))
 	c.spares("jobs")
 	c.Expect("Job", "a", sameUID(old))
+	edited := c.File("thing.yaml", "{apiVersion: cases.test/v1, kind: Thing, metadata: {name: a}, spec: {image: two, retries: 0}}")
+	diff := c.Kindred("diff", "--rules", c.k.RulesFile, "-f", edited, "-n", c.Namespace, "--state-namespace", c.k.StateNamespace)
+	if diff.Code != 1 || !strings.Contains(diff.Stdout, "replace") {
+		t.Errorf("diff shows no replacement: %s", diff)
+	}
 	c.put("a", "{image: two}", ready())
 	c.Expect("Job", "a", harness.Replaces(old), image("two"))
 	c.WaitNames("Pod", "batch.kubernetes.io/controller-uid="+string(old.UID()))
@@ -152,15 +165,15 @@ func TestNothingIsWrittenIntoANamespaceThatIsNotTheParentsYet(t *testing.T) {
 	fresh.WaitGone("ConfigMap", "inside")
 }
 
-func TestDroppingTheLastFieldOfAMapLeavesItEmpty(t *testing.T) {
-	c := begin(t, `
-		steps:
-		  - id: child
-		    recreate: true
-		    apply: {apiVersion: cases.test/v1, kind: Plain, spec: {size: "${self.spec.?size}"}}`)
+func TestDroppingTheLastMemberLeavesAMapOrListEmpty(t *testing.T) {
+	c := begin(t, `steps: [{id: child, recreate: true, apply: {apiVersion: cases.test/v1, kind: Plain, spec: "${self.spec}"}}]`)
 	c.put("a", "{size: 1}", ready())
 	child := c.Get("Plain", "a")
-	c.put("a", "{}", ready())
-	c.Expect("Plain", "a", sameUID(child), has("spec: {}"), has("spec: {size: null}"))
+	for _, spec := range []string{"{}", "{keyed: [{name: a}], set: [a], untyped: {a: 1}, unknown: {a: 1}}", "{keyed: [], set: [], untyped: {}, unknown: {}}"} {
+		c.put("a", spec, ready())
+		if got := c.Expect("Plain", "a", sameUID(child)).Map("spec"); fmt.Sprint(got) != fmt.Sprint(c.Object("spec: "+spec).Map("spec")) {
+			t.Errorf("the spec is %v, want %s", got, spec)
+		}
+	}
 	c.k.QuietAfterRestart()
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
 )
 
@@ -88,13 +89,16 @@ func TestAListUnderAnyNamespaceCoversAllInOrder(t *testing.T) {
 }
 
 func TestOneSecretsLookupDoesNotWatchAllSecrets(t *testing.T) {
-	c := begin(t, `
+	c := prepare(t)
+	c.k = c.Start(harness.Operator{AllNamespaces: true, Text: rule(`
+		watch: {apiVersion: cases.test/v1, kind: Thing, namespaces: [` + c.Namespace + `]}
 		steps:
 		  - {id: source, get: {apiVersion: v1, kind: Secret, name: "${self.spec.name}"}}
-		  - {id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {size: "${string(size(source.data))}"}}}`)
+		  - {id: count, value: "${size(source.data)}"}
+		status: {count: "${count}"}`)})
 	c.put("a", "{name: wanted}", waiting("source.data"))
 	c.Apply("{apiVersion: v1, kind: Secret, metadata: {name: wanted}, stringData: {a: b}}")
-	c.Wait("ConfigMap", "a", has(`data: {size: "1"}`))
+	c.Wait("Thing", "a", has("status: {count: 1}"))
 	asked := c.k.Requests().To("secrets")
 	if wide := asked.Where(func(r plane.Request) bool { return r.Name != "wanted" || r.Namespace != c.Namespace }); len(asked) == 0 || len(wide) > 0 {
 		t.Errorf("kindred asked for:%s", asked)

@@ -31,7 +31,7 @@ func lateCRD(group string) string {
 func TestARuleWaitsCalmlyForItsCRDWhileOthersWork(t *testing.T) {
 	c := prepare(t)
 	group := c.Namespace + ".test"
-	c.k = c.Start(harness.Operator{Text: rule("steps: [{id: one, value: 1}]") + namedRule("late", `
+	c.k = c.Start(harness.Operator{Text: rule("steps: [{id: account, apply: {apiVersion: v1, kind: ServiceAccount}}]") + namedRule("late", `
 		watch: {apiVersion: `+group+`/v1, resource: lates}
 		steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap}}]`)})
 	for round := 1; round <= 2; round++ {
@@ -108,7 +108,7 @@ func TestNoSecretValueShowsAnywhere(t *testing.T) {
 		  - {id: key, value: "${{'a': 1}[word.upperAscii()]}"}
 		  - {id: deep, value: "${self.spec[word.upperAscii()]}"}
 		  - {id: label, apply: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {a: "${word.upperAscii()}!"}}}}
-		  - {id: loop, forEach: "${[word.upperAscii()]}", value: "${int(item)}"}
+		  - {id: each, forEach: "${[word.upperAscii()]}", value: "${int(item)}"}
 		  - {id: space, get: {apiVersion: v1, kind: ConfigMap, name: a, namespace: "${word.upperAscii()}"}}
 		  - {id: send, http: {endpoint: api, path: "/${word.upperAscii()}"}}
 		status: {said: "${steps.map(id, steps[id].message)}", broken: "${timestamp(word.upperAscii())}"}`, "--log-level=debug")

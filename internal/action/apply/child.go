@@ -104,7 +104,7 @@ func (c *child) isCurrent(live *object.Observed) bool {
 	if c.history.SettledHash == c.marks.Hash && c.history.SettledFields == live.Fields() {
 		return true
 	}
-	return live.Fields().Covers(c.stamped(c.enforced()))
+	return live.Fields().Covers(c.stamped(c.enforced()), c.kind.Custom)
 }
 
 // settle notes the server's answer where the managed fields alone would call for another write.

@@ -47,6 +47,15 @@ func (c *child) update(live *object.Observed) (*object.Observed, error) {
 	}
 	applied, err := stale(c.run.World.Apply(c.kind, desired))
 	switch {
+	case !c.kind.Custom:
+	case apierrors.IsInvalid(err):
+		applied, err = c.applyEmptied(desired, err)
+	case err == nil && live.Fields().IsEmptiedBy(map[string]any(desired)):
+		// A map or list that lost its last member is null or absent now, not empty.
+		desired.Set(applied.ResourceVersion, "metadata", "resourceVersion")
+		applied, err = stale(c.run.World.Apply(c.kind, desired))
+	}
+	switch {
 	case apierrors.IsNotFound(err) || hasCause(err, "metadata.uid"):
 		return nil, errStale
 	case apierrors.IsInvalid(err):
