@@ -122,8 +122,9 @@ type Pass interface {
 	// Remember replaces the memory. If owes is set, the parent is held until
 	// Forget has succeeded. It is stored before any Call of this pass starts.
 	Remember(memory json.RawMessage, owes bool)
-	// Siblings returns this action's other memories for the parent that are still in use.
-	Siblings() []json.RawMessage
+	// HasSibling reports whether another of this action's memories for the parent
+	// has a tag. The action always passes the same tagsOf, whose answers are kept.
+	HasSibling(tag string, tagsOf func(json.RawMessage) []string) bool
 	// Call does slow work off the workers. Until it has succeeded, the error
 	// says how it stands, and should be returned as it is.
 	Call(Call) (Reply, error)

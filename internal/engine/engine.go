@@ -51,6 +51,7 @@ type pass struct {
 	streaks map[string]int
 
 	wanted   wanted
+	standing *standing
 	memories memories
 	calls    []action.Call
 }

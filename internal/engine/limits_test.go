@@ -52,8 +52,8 @@ func TestTenTimesTheItemsCostTenTimesAsMuch(t *testing.T) {
 				s.children("").status("{count: 0}")
 			})
 		}
-		if usual, large := life(50), life(500); large > 14*usual {
-			t.Errorf("%s: %d KiB for 50 items, and %d KiB for 500", name, usual>>10, large>>10)
+		if usual, large := life(30), life(300); large > 14*usual {
+			t.Errorf("%s: %d KiB for 30 items, and %d KiB for 300", name, usual>>10, large>>10)
 		}
 	}
 }

@@ -40,6 +40,8 @@ type memories struct {
 	blind map[slot]bool
 	// known holds the marks of the rule's steps.
 	known map[slot]bool
+	// tags holds an index for each action that has asked for siblings.
+	tags map[string]*tagIndex
 }
 
 func (p *pass) loadRecord() error {
@@ -71,6 +73,7 @@ func (m *memories) put(s slot, data json.RawMessage, owes bool) {
 	if m.bySlot == nil {
 		m.bySlot = map[slot]action.Memory{}
 	}
+	m.touch(s)
 	m.bySlot[s], m.changed = action.Memory{Action: s.action, Step: s.step, Item: s.item, Owes: owes, Data: data}, true
 }
 
@@ -154,6 +157,7 @@ func (p *pass) forget(chosen func(action.Memory) bool) error {
 			continue
 		}
 		delete(p.memories.bySlot, s)
+		p.memories.touch(s)
 		p.memories.changed = true
 	}
 	return first

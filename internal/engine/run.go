@@ -58,16 +58,6 @@ func (s *service) Remember(data json.RawMessage, owes bool) {
 	}
 }
 
-func (s *service) Siblings() []json.RawMessage {
-	var siblings []json.RawMessage
-	for other, m := range s.pass.memories.bySlot {
-		if other != s.slot && other.action == s.slot.action {
-			siblings = append(siblings, m.Data)
-		}
-	}
-	return siblings
-}
-
 func (s *service) Call(call action.Call) (action.Reply, error) {
 	p := s.pass
 	call.Slot = s.slot.name()

@@ -20,22 +20,22 @@ func TestWhenRemovesAndWaitForLeavesAlone(t *testing.T) {
 func TestLoopItemsFareEachOnItsOwn(t *testing.T) {
 	s := newScene(t, `
 		steps:
-		  - id: loop
+		  - id: each
 		    forEach: ${self.spec.?items}
 		    as: it
 		    when: ${!has(it.skip)}
 		    waitFor: ${!has(it.wait)}
 		    apply: {CONFIG, metadata: {name: "${it.name}"}, data: {v: "${it.v}"}}
-		  - {id: values, value: "${loop.map(o, o.data.v)}"}
+		  - {id: values, value: "${each.map(o, o.data.v)}"}
 		  - {id: other, value: 1}
-		status: {values: "${values}", ready: "${steps.loop.items.map(i, i.ready)}"}`)
+		status: {values: "${values}", ready: "${steps.each.items.map(i, i.ready)}"}`)
 	s.pass("{items: [{name: a, v: A}, {name: b, v: B}, {name: c, v: C}, {name: d, v: D}]}").children("a b c d")
 	s.pass("{items: [{name: a}, {name: b, wait: 1}, {name: c, skip: 1}, {name: e, v: E}]}").
-		states("loop[a]=failed loop[b]=waiting loop[c]=skipped loop[e]=ready values=waiting other=ready").
+		states("each[a]=failed each[b]=waiting each[c]=skipped each[e]=ready values=waiting other=ready").
 		children("a b e").status("{values: [A, B, C, D], ready: [false, false, false, true]}")
 	s.pass("{items: [{name: c, skip: 1}, {name: e, v: E}]}").children("e").status("{values: [E], ready: [false, true]}")
-	s.pass("{items: 7}").states("loop=failed values=waiting other=ready").children("e")
-	s.pass("{}").states("loop=ready values=ready other=ready").children("").status("{values: [], ready: []}")
+	s.pass("{items: 7}").states("each=failed values=waiting other=ready").children("e")
+	s.pass("{}").states("each=ready values=ready other=ready").children("").status("{values: [], ready: []}")
 }
 
 func TestAMissingFieldFailsOrWaitsByItsOrigin(t *testing.T) {
@@ -77,11 +77,11 @@ func TestSkippedStepsAndEmptyLookupsHaveEmptyValues(t *testing.T) {
 		steps:
 		  - {id: one, when: false, apply: {CONFIG}}
 		  - {id: many, when: false, list: {CONFIG}}
-		  - {id: loop, when: false, forEach: [1], value: 1}
+		  - {id: each, when: false, forEach: [1], value: 1}
 		  - {id: absent, get: {CONFIG, name: x}}
 		  - {id: none, list: {CONFIG}}
 		status:
-		  values: ${[one, many, loop, absent, none]}
+		  values: ${[one, many, each, absent, none]}
 		  one: ${[steps.one.ready, steps.one.skipped, steps.one.found]}
 		  absent: ${[steps.absent.ready, steps.absent.skipped, steps.absent.found, steps.none.ready]}
 		  ready: ${outcome.ready}`).

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
@@ -85,22 +88,44 @@ func (v vars) valueOf(s *Step) (expr.Value, bool) {
 	return expr.Data(append(existing, object.Object{})[0], s.Step.ID), len(existing) > 0
 }
 
+// standing is the parent's children once the steps have run, filed for existing.
+type standing struct {
+	byID map[object.ID]action.Child
+	// byMaker files each child under its step, and under its step and item.
+	byMaker map[[2]string][]action.Child
+	unseen  map[schema.GroupKind]error
+}
+
+func standingOf(children []action.Child, unseen map[schema.GroupKind]error) *standing {
+	s := &standing{byID: map[object.ID]action.Child{}, byMaker: map[[2]string][]action.Child{}, unseen: unseen}
+	for _, child := range children {
+		s.byID[child.ID] = child
+		if marks := child.Claim.Marks; marks.Keep != object.KeepLeft {
+			for _, maker := range slices.Compact([][2]string{{marks.Step, ""}, {marks.Step, marks.Item}}) {
+				s.byMaker[maker] = append(s.byMaker[maker], child)
+			}
+		}
+	}
+	return s
+}
+
 // existing returns the child that a step names or, failing that, those it made.
 func (p *pass) existing(s *Step) (objects []object.Object, seen bool) {
-	children, unseen := p.World.Children()
+	if p.standing == nil {
+		p.standing = standingOf(p.World.Children())
+	}
 	for _, use := range s.Step.Needs.Children {
-		if unseen[use.GroupKind()] != nil {
+		if p.standing.unseen[use.GroupKind()] != nil {
 			return nil, false
 		}
 	}
+	children := p.standing.byMaker[[2]string{s.Step.Mark(), s.Item}]
+	if child, named := p.standing.byID[s.Child]; named {
+		children = []action.Child{child}
+	}
 	run := p.newRun(s, nil)
 	for _, child := range children {
-		switch marks := child.Claim.Marks; {
-		case child.ID == s.Child:
-			return []object.Object{run.Content(child.Kind, child.Observed)}, true
-		case marks.Step == s.Step.Mark() && (s.Item == "" || marks.Item == s.Item) && marks.Keep != object.KeepLeft:
-			objects = append(objects, run.Content(child.Kind, child.Observed))
-		}
+		objects = append(objects, run.Content(child.Kind, child.Observed))
 	}
 	return objects, true
 }

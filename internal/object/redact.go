@@ -1,7 +1,6 @@
 package object
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -25,8 +24,11 @@ func IsSecret(kind schema.GroupKind) bool { return kind == schema.GroupKind{Kind
 
 // Redactor hides the values of the Secrets that it was shown. The zero value is ready to use.
 type Redactor struct {
-	values   []string
-	replacer *strings.Replacer
+	// values holds those that Scrub has yet to spell out: most passes have nothing to say.
+	values []string
+	// forms holds each spelling, and lengths their lengths, in order, by how they begin.
+	forms   map[string]bool
+	lengths map[string][]int
 }
 
 // Learn notes o's values if it is a Secret.
@@ -57,29 +59,54 @@ func textOf(value any) string {
 // Hide notes one value.
 func (r *Redactor) Hide(value string) {
 	if len(value) >= shortestSecret {
-		r.values, r.replacer = append(r.values, value), nil
+		r.values = append(r.values, value)
 	}
 }
 
 // Scrub returns text without the values: plain, quoted, escaped, in base64 or line by line.
 func (r *Redactor) Scrub(text string) string {
-	if r == nil || len(r.values) == 0 || text == "" {
+	if r == nil || len(r.values)+len(r.forms) == 0 || text == "" {
 		return text
 	}
-	if r.replacer == nil {
-		var forms []string
-		for _, value := range r.values {
-			forms = append(forms, spellings(value)...)
+	r.spellOut()
+	var out strings.Builder
+	for text != "" {
+		if n := r.longestForm(text); n > 0 {
+			out.WriteString(Hidden)
+			text = text[n:]
+		} else {
+			out.WriteByte(text[0])
+			text = text[1:]
 		}
-		// Longest first, so that no value is left half hidden by one that it contains.
-		slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-		var pairs []string
-		for _, form := range slices.Compact(forms) {
-			pairs = append(pairs, form, Hidden)
-		}
-		r.replacer = strings.NewReplacer(pairs...)
 	}
-	return r.replacer.Replace(text)
+	return out.String()
+}
+
+func (r *Redactor) spellOut() {
+	if r.forms == nil {
+		r.forms, r.lengths = map[string]bool{}, map[string][]int{}
+	}
+	for _, value := range r.values {
+		for _, form := range spellings(value) {
+			start := form[:shortestSecret]
+			if i, known := slices.BinarySearch(r.lengths[start], len(form)); !known {
+				r.lengths[start] = slices.Insert(r.lengths[start], i, len(form))
+			}
+			r.forms[form] = true
+		}
+	}
+	r.values = nil
+}
+
+// longestForm returns the length of the spelling that text begins with, or 0.
+// It takes the longest, so that no value is left half hidden by one that it contains.
+func (r *Redactor) longestForm(text string) int {
+	for _, n := range slices.Backward(r.lengths[text[:min(len(text), shortestSecret)]]) {
+		if n <= len(text) && r.forms[text[:n]] {
+			return n
+		}
+	}
+	return 0
 }
 
 // spellings returns the forms in which value may turn up in a message.

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,22 +47,42 @@ func (s session) payDebts() error {
 // isStillNeeded reports whether undo would take back what a request still in
 // force has made, as after a step was renamed.
 func (s session) isStillNeeded(undo *request) (bool, error) {
-	if s.memory.Done != nil && same(s.memory.Done.Undo, undo) {
+	has := func(tag string) bool { return s.HasSibling(tag, tagsOf) }
+	switch digest := undo.digest(); {
+	case s.memory.Done != nil && same(s.memory.Done.Undo, undo), has(tagDone + digest):
 		return true, nil
+	case has(tagDamaged):
+		return false, errors.New("the record of another step's requests is damaged")
+	case has(tagPending + digest), has(tagRecipe + undo.Endpoint.URL):
+		return false, action.Waitf("%s waits for another step's request", undo.title())
 	}
-	var wait error
-	for _, data := range s.Siblings() {
-		sibling, err := parseMemory(data)
-		switch {
-		case err != nil:
-			return false, err
-		case sibling.Done != nil && same(sibling.Done.Undo, undo):
-			return true, nil
-		case sibling.Pending != nil && (sibling.Pending.Recipe != nil || same(sibling.Pending.Undo, undo)):
-			wait = action.Waitf("%s waits for another step's request", undo.title())
-		}
+	return false, nil
+}
+
+// The tags say which undo a memory has, or may turn out to have.
+const (
+	tagDone    = "done "
+	tagPending = "pending "
+	tagRecipe  = "recipe "
+	tagDamaged = "damaged"
+)
+
+func tagsOf(data json.RawMessage) (tags []string) {
+	m, err := parseMemory(data)
+	if err != nil {
+		return []string{tagDamaged}
 	}
-	return false, wait
+	if m.Done != nil && m.Done.Undo != nil {
+		tags = append(tags, tagDone+m.Done.Undo.digest())
+	}
+	switch p := m.Pending; {
+	case p == nil:
+	case p.Undo != nil:
+		tags = append(tags, tagPending+p.Undo.digest())
+	case p.Recipe != nil && p.Request != nil:
+		tags = append(tags, tagRecipe+p.Request.Endpoint.URL)
+	}
+	return tags
 }
 
 // resendAll gets answers to the chosen requests that never had one, and leaves their undos owed.
