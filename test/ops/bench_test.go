@@ -30,9 +30,9 @@ func BenchmarkTakeover(b *testing.B) {
 	}
 }
 
-// BenchmarkShardMemory reports the live heap of one shard over 3,000 converged parents. Run it with -benchtime 1x.
+// BenchmarkShardMemory reports the live heap of one shard over 1,000 converged parents. Run it with -benchtime 1x.
 func BenchmarkShardMemory(b *testing.B) {
-	const parents = 3000
+	const parents = 1000
 	e := suite.Env(b)
 	heap := func(count, made int) float64 {
 		own, profiles := 0, e.FreeAddress()
