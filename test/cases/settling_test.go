@@ -7,6 +7,7 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/plane"
 )
 
 // deployment is a step, open for more options.
@@ -99,7 +100,7 @@ func TestAFightSlowsRepairsNamesTheOtherWriterAndLosesNoChange(t *testing.T) {
 		}
 		return nil
 	})
-	c.WaitEvent(parent, "RepairFight", "changed by "+c.Get("ConfigMap", "a").Maps("metadata", "managedFields")[1].Text("manager"))
+	c.WaitEvent(parent, "RepairFight", "changed by "+plane.FieldManager)
 
 	c.k.Mark()
 	c.Consistently("few repairs", func() error {
