@@ -134,6 +134,22 @@ type unfinishedError struct{ verdict }
 
 func (e unfinishedError) Error() string { return e.message }
 
+// retire has the memories that are out of use stop counting as done, before the calls of this
+// pass can overwrite what they stand for. Their own calls wait until the status has been written.
+func (p *pass) retire() {
+	calls := p.calls
+	if len(calls) == 0 {
+		return
+	}
+	for _, memory := range p.memories.sorted() {
+		if t, _ := p.Actions.Find(memory.Action); t.Forget != nil && !p.memories.inUse(memory) {
+			_ = t.Forget(p.runFor(&service{pass: p, slot: slotOf(memory)})) // forget reports it.
+			delete(p.memories.used, slotOf(memory))
+		}
+	}
+	p.calls = calls
+}
+
 // forget winds up the chosen memories. It returns nil once none of them is left.
 func (p *pass) forget(chosen func(action.Memory) bool) error {
 	if err := p.loadRecord(); err != nil {

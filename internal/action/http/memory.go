@@ -38,6 +38,8 @@ type pending struct {
 	Recipe  *recipe  `json:"recipe,omitempty"`
 	// Refused is set once the service has said no.
 	Refused bool `json:"refused,omitempty"`
+	// Queued is set until it is this request's turn; it has not been sent then.
+	Queued bool `json:"queued,omitempty"`
 }
 
 // debt is an undo to send or, with Resend, a request to get an answer to first.
@@ -86,6 +88,7 @@ func (m *memory) abandon(next *request) {
 	switch {
 	case p == nil:
 		return
+	case p.Queued:
 	case same(p.Undo, next) && !p.Refused:
 		// The new request replaces this one, whatever became of it.
 		m.owe(p.Undo, p.Key)

@@ -84,7 +84,7 @@ func (s *step) plan(r *action.Run, m *memory, q *request, digest string) error {
 		m.Done.Undo = undo
 	}
 	if m.Pending == nil && (!isSent || (s.every > 0 && !r.Now.Before(m.Done.At.Add(s.every)))) {
-		m.Pending = &pending{Digest: digest, Key: rand.Text()}
+		m.Pending = &pending{Digest: digest, Key: rand.Text(), Queued: true}
 	}
 	switch p := m.Pending; {
 	case p == nil:
@@ -113,6 +113,11 @@ func (s *step) deliver(session session, q *request) error {
 	if err := session.resendAll(func(older *request) bool { return older.Endpoint.URL == q.Endpoint.URL }); err != nil {
 		return err
 	}
+	// After a rename, the step's own request is under another id, and must not land after this one.
+	if p.Queued && p.Undo != nil && session.HasSibling(tagUnanswered+p.Undo.digest(), tagsOf) {
+		return &action.Wait{Message: q.title() + " waits for an earlier request with the same undo", Working: true, Retry: true}
+	}
+	p.Queued = false
 	next := &done{Digest: p.Digest, Key: p.Key, At: session.Now.UTC(), Undo: p.Undo}
 	call := session.call(q, p.Key, false)
 	call.NeedsReply = s.result != nil

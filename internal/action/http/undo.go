@@ -64,7 +64,9 @@ const (
 	tagDone    = "done "
 	tagPending = "pending "
 	tagRecipe  = "recipe "
-	tagDamaged = "damaged"
+	// tagUnanswered is for a request that may still have an effect.
+	tagUnanswered = "unanswered "
+	tagDamaged    = "damaged"
 )
 
 func tagsOf(data json.RawMessage) (tags []string) {
@@ -75,6 +77,11 @@ func tagsOf(data json.RawMessage) (tags []string) {
 	if m.Done != nil && m.Done.Undo != nil {
 		tags = append(tags, tagDone+m.Done.Undo.digest())
 	}
+	for _, d := range append(m.Owed, debt{Resend: m.Pending}) {
+		if p := d.Resend; p != nil && p.Undo != nil && !p.Queued && !p.Refused {
+			tags = append(tags, tagUnanswered+p.Undo.digest())
+		}
+	}
 	switch p := m.Pending; {
 	case p == nil:
 	case p.Undo != nil:
@@ -82,7 +89,7 @@ func tagsOf(data json.RawMessage) (tags []string) {
 	case p.Recipe != nil && p.Request != nil:
 		tags = append(tags, tagRecipe+p.Request.Endpoint.URL)
 	}
-	return tags
+	return slices.Compact(slices.Sorted(slices.Values(tags)))
 }
 
 // resendAll gets answers to the chosen requests that never had one, and leaves their undos owed.
