@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -131,6 +132,21 @@ func TestTheTutorialsCommandsDoAsItSays(t *testing.T) {
 			if result := e.Exec(command); result.Code != 0 || (want != "" && strings.TrimSpace(result.Stdout) != strings.TrimSpace(want)) {
 				t.Fatalf("%s\nwant: %s\ngot: %s", line, want, result)
 			}
+		}
+	}
+}
+
+func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {
+	t.Parallel()
+	rows := regexp.MustCompile("(?m)\\| `([a-z0-9/]+)` \\| `(.+)` \\|$").FindAllStringSubmatch(read(t, "docs/guarantees.md"), -1)
+	if len(rows) == 0 {
+		t.Fatal("the table has no rows")
+	}
+	for _, row := range rows {
+		files, _ := filepath.Glob(root + row[1] + "/*_test.go")
+		named := regexp.MustCompile(`(?m)^func Test\w*` + row[2])
+		if !slices.ContainsFunc(files, func(file string) bool { return named.MatchString(read(t, strings.TrimPrefix(file, root))) }) {
+			t.Errorf("no test in %s matches %s", row[1], row[2])
 		}
 	}
 }
