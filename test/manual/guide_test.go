@@ -38,7 +38,7 @@ func TestTheGuidesCommandsDoAsItSays(t *testing.T) {
 				command.Args[1] += " --metrics-bind-address=0 --health-probe-bind-address=0"
 				e.Launch(command)
 				e.Eventually("the CRD is served", func() error {
-					if result := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", "sites.guide.example.com"}}); result.Code != 0 {
+					if result := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", "websites.guide.example.com"}}); result.Code != 0 {
 						return errors.New(result.Stderr)
 					}
 					return nil
