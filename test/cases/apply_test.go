@@ -169,7 +169,7 @@ func TestDroppingTheLastMemberLeavesAMapOrListEmpty(t *testing.T) {
 	c := begin(t, `steps: [{id: child, recreate: true, apply: {apiVersion: cases.test/v1, kind: Plain, spec: "${self.spec}"}}]`)
 	c.put("a", "{size: 1}", ready())
 	child := c.Get("Plain", "a")
-	for _, spec := range []string{"{}", "{keyed: [{name: a}], set: [a], untyped: {a: 1}, unknown: {a: 1}}", "{keyed: [], set: [], untyped: {}, unknown: {}}"} {
+	for _, spec := range []string{"{}", "{keyed: [{name: a, zone: b}], set: [a], untyped: {a: 1}, unknown: {a: 1}}", "{keyed: [], set: [], untyped: {}, unknown: {}}"} {
 		c.put("a", spec, ready())
 		if got := c.Expect("Plain", "a", sameUID(child)).Map("spec"); fmt.Sprint(got) != fmt.Sprint(c.Object("spec: "+spec).Map("spec")) {
 			t.Errorf("the spec is %v, want %s", got, spec)
