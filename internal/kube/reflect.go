@@ -48,8 +48,14 @@ func (e *entry) GetObjectMeta() metav1.Object {
 
 func (f *feed) cut(o object.Object) *entry {
 	e := &entry{resourceVersion: o.ResourceVersion(), seen: make([]*object.Observed, len(f.views))}
+	key := object.Key{Namespace: o.Namespace(), Name: o.Name()}
 	for i, view := range f.views {
-		e.seen[i] = view.observe(o)
+		// The echo of a write, and most of a second list, is what the view holds already.
+		if held := view.Get(key); held != nil && held.UID == o.UID() && held.ResourceVersion == e.resourceVersion {
+			e.seen[i] = held
+		} else {
+			e.seen[i] = view.observe(o)
+		}
 	}
 	return e
 }

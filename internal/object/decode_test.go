@@ -18,7 +18,7 @@ func jsonSamples() []string {
 		`{}`, `[]`, ` {"a" : [ 1 , {"b":null} ] ,"c":true,"d":false}` + "\r\n\t", `{"a":1,"a":2}`, `{"":""}`,
 		`[0,-0,-1,1.0,1e3,1E-2,0.5,9223372036854775807,9223372036854775808,-9223372036854775808]`,
 		`{"k:{\"name\":\"app\"}":{".":{}}}`, `["\\","\\\"","a\nb\u00e9\ud83d\ude00\ud83d\/<>&","é"]`, "[\"\xff\x7f\"]",
-		`"text"`, `12`, `null`, `["` + strings.Repeat("long", 5000) + `"]`,
+		`"text"`, `12`, `null`,
 		``, ` `, `{,}`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{1:2}`, `[1,]`, `[,1]`, `[1 2]`, `[}`, `{]`, `{}{}`, `{} x`, "{}\x00", "[\x00]",
 		`[01]`, `[+1]`, `[1.]`, `[.5]`, `[0x10]`, `[1_0]`, `[NaN]`, `[1e999]`, `[-]`, `[tru]`, `[nulls]`, `["\x"]`, `["\u12"]`, "[\"\n\"]", `[1"a"]`,
 	}
@@ -61,6 +61,17 @@ func TestAStreamThatBreaksOffIsAnError(t *testing.T) {
 		// With the whole value there, reading on to see the end would be an error too.
 		if stream.Value(); (stream.Err() == nil) != (length == len(whole)) {
 			t.Errorf("%s: the error is %v", whole[:length], stream.Err())
+		}
+	}
+}
+
+func TestAStringMayOutgrowTheBuffer(t *testing.T) {
+	long := strings.Repeat(`a"b`, 20000)
+	quoted, _ := json.Marshal(long)
+	stream := object.NewDecoder(bytes.NewReader(bytes.Repeat(quoted, 2)))
+	for range 2 {
+		if got := stream.Value(); got != long || stream.Err() != nil {
+			t.Fatalf("the string differs (error: %v)", stream.Err())
 		}
 	}
 }
