@@ -26,6 +26,10 @@ func (s FieldSet) Covers(desired Object, exact bool) bool {
 	content["metadata"] = map[string]any{
 		"labels": metadata["labels"], "annotations": metadata["annotations"], "finalizers": metadata["finalizers"],
 	}
+	// No kind stores empty finalizers.
+	if tracked := Object(content).Map("metadata"); isEmptyList(tracked["finalizers"]) {
+		delete(tracked, "finalizers")
+	}
 	return s.coversMap(content, exact)
 }
 
@@ -58,7 +62,8 @@ func (s FieldSet) coversMap(desired map[string]any, exact bool) bool {
 				return false
 			}
 		case isEmptyList(value):
-			if _, taken := s.find(prefixTaken, key); taken {
+			_, taken := s.find(prefixTaken, key)
+			if _, present := s.find(prefixUnowned, key); taken || (exact && !present) {
 				return false
 			}
 		case claims(value) && (exact || s != "" || !isHollow(value)):

@@ -3,12 +3,13 @@ package object
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"strings"
 )
 
 // FieldSet is a managedFields tree, packed so that equal sets can share memory
 // and be walked without decoding. Each member is a key and a nested set, both
-// prefixed with their lengths. Keys are those of FieldsV1, and two of our own.
+// prefixed with their lengths. Keys are those of FieldsV1, and three of our own.
 type FieldSet string
 
 const (
@@ -17,7 +18,9 @@ const (
 	keyAtomic = "="
 	// prefixTaken names an atomic list that another manager owns.
 	prefixTaken = "x:"
-	prefixField = "f:"
+	// prefixUnowned names a live list of which we own nothing, as of a keyed one that was applied empty.
+	prefixUnowned = "u:"
+	prefixField   = "f:"
 )
 
 // Members yields each key with the set below it.
@@ -110,6 +113,16 @@ func pack(set Object, live any, others []Object) []byte {
 		out = appendMember(out, key, pack(set.Map(key), value, theirs))
 	}
 	fields, _ := live.(map[string]any)
+	var unowned []string
+	for name, value := range fields {
+		if _, isList := value.([]any); isList && set[prefixField+name] == nil {
+			unowned = append(unowned, name)
+		}
+	}
+	slices.Sort(unowned)
+	for _, name := range unowned {
+		out = appendMember(out, prefixUnowned+name, nil)
+	}
 	for _, other := range others {
 		for _, key := range sortedKeys(other) {
 			name, isField := strings.CutPrefix(key, prefixField)
