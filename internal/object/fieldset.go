@@ -164,9 +164,14 @@ func packLeaf(live any, others []Object) []byte {
 func members(set Object, live any) iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		if items, isList := live.([]any); isList {
-			keyOf := itemKeys(set)
-			for _, item := range items {
-				if key := keyOf(item); key != "" && !yield(key, item) {
+			keyOf, keys, counts := itemKeys(set), make([]string, len(items)), make(map[string]int, len(items))
+			for i, item := range items {
+				keys[i] = keyOf(item)
+				counts[keys[i]]++
+			}
+			for i, key := range keys {
+				// An item that someone has doubled counts as lost: an apply makes it one again.
+				if key != "" && counts[key] == 1 && !yield(key, items[i]) {
 					return
 				}
 			}
