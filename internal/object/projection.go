@@ -66,6 +66,24 @@ func (p *Projection) At(path ...string) *Projection {
 // IsWhole reports whether everything is read.
 func (p *Projection) IsWhole() bool { return p != nil && p.whole }
 
+// Overlaps reports whether some field is in both.
+func (p *Projection) Overlaps(other *Projection) bool {
+	switch {
+	case p == nil || other == nil:
+		return false
+	case p.whole:
+		return other.whole || len(other.fields) > 0
+	case other.whole:
+		return len(p.fields) > 0
+	}
+	for key, sub := range p.fields {
+		if sub.Overlaps(other.fields[key]) {
+			return true
+		}
+	}
+	return false
+}
+
 // Apply returns the parts of value that are read. They are shared, not copied.
 func (p *Projection) Apply(value any) any {
 	if p == nil {

@@ -50,8 +50,8 @@ func (w *world) describe(id object.ID, e *entry) (Change, bool) {
 	isRandom := false
 	for _, o := range [...]object.Object{e.before, e.after} {
 		if step := w.maker(object.MarksOf(o).Step); step != nil {
-			secret.Merge(w.secretFields(step))
-			isRandom = isRandom || manifestOf(step).Calls("randomString")
+			secret.Merge(w.rule.SecretFields(step))
+			isRandom = isRandom || step.Needs.Manifest.Calls("randomString")
 		}
 	}
 	if !isRandom {
@@ -143,7 +143,7 @@ func (w *world) describeParent() (changes []Change) {
 		}
 	}
 	add(Finalizers, nil, "metadata", "finalizers")
-	add(Status, w.secretStatus(), "status")
+	add(Status, w.rule.SecretStatus(), "status")
 	return changes
 }
 

@@ -3,9 +3,7 @@ package preview
 import (
 	"slices"
 
-	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
-	"yamtam.io/kindred/internal/rule"
 )
 
 // Values are hidden in two ways. Those of the Secrets that the passes saw are
@@ -35,52 +33,6 @@ func (w *world) shown(id object.ID, secret *object.Projection) object.ID {
 		id.Name = w.scrub(id.Name)
 	}
 	return id
-}
-
-// manifestOf returns the template of a step's action, or nil.
-func manifestOf(step *rule.Step) *expr.Template {
-	for _, slot := range step.Slots {
-		if slot.Template.Node() == step.Node.Get(step.ActionName) {
-			return slot.Template
-		}
-	}
-	return nil
-}
-
-// secretFields returns the fields of a step's child that are made from a Secret's values.
-func (w *world) secretFields(step *rule.Step) *object.Projection {
-	secret := &object.Projection{}
-	isSecretLoop := w.rule.ReadsSecret(step.ForEach)
-	addFields(secret, manifestOf(step), nil, func(t *expr.Template) bool {
-		return w.rule.ReadsSecret(t) || (isSecretLoop && t.Reads()[step.As] != nil)
-	})
-	return secret
-}
-
-func (w *world) secretStatus() *object.Projection {
-	secret := &object.Projection{}
-	addFields(secret, w.rule.Status, []string{"status"}, w.rule.ReadsSecret)
-	for _, c := range w.rule.Conditions {
-		addFields(secret, c.Reason, []string{"status", "conditions", "reason"}, w.rule.ReadsSecret)
-		addFields(secret, c.Message, []string{"status", "conditions", "message"}, w.rule.ReadsSecret)
-	}
-	return secret
-}
-
-func addFields(fields *object.Projection, t *expr.Template, path []string, chosen func(*expr.Template) bool) {
-	if t == nil || !chosen(t) {
-		return
-	}
-	keys, isMap := t.Keys()
-	for _, key := range keys {
-		addFields(fields, t.Field(key), append(slices.Clip(path), key), chosen)
-	}
-	for _, element := range t.Elements() {
-		addFields(fields, element, path, chosen)
-	}
-	if !isMap && len(t.Elements()) == 0 {
-		fields.Add(path...)
-	}
 }
 
 // masker hides values in two forms of an object, and still shows which of them differ.

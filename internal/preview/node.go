@@ -92,7 +92,7 @@ func (w *world) stepNode(step *engine.Step, name string, rest map[object.ID]acti
 func (w *world) childNode(id object.ID, child action.Child, maker *rule.Step) *Node {
 	shown := id
 	if maker != nil {
-		shown = w.shown(id, w.secretFields(maker))
+		shown = w.shown(id, w.rule.SecretFields(maker))
 	}
 	if shown.Namespace == w.plan.Parent.Namespace {
 		shown.Namespace = ""

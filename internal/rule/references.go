@@ -100,31 +100,3 @@ func (r *Rule) read(name string) *object.Projection {
 	}
 	return r.reads[name]
 }
-
-// markSecrets follows Secrets' values through the steps.
-func (r *Rule) markSecrets(statusSlots []Slot) {
-	holdsSecret, isSecret := map[string]bool{}, map[string]bool{}
-	isSecret[VarSelf] = r.Watch.GroupVersion.Group == "" && (r.Watch.Kind == "Secret" || r.Watch.Resource == "secrets")
-	r.holdsSecret, r.isSecret = holdsSecret, isSecret
-	readsSecret := func(slots []Slot) bool {
-		return slices.ContainsFunc(slots, func(slot Slot) bool { return r.ReadsSecret(slot.Template) })
-	}
-	for _, step := range r.AllSteps() {
-		isSecret[step.ID] = step.Needs.touchesSecrets()
-		tainted := readsSecret(step.Slots)
-		holdsSecret[step.ID] = tainted && len(step.Needs.Children) == 0
-		step.Secret = tainted || (isSecret[step.ID] && len(step.Needs.Children) > 0)
-	}
-	r.StatusIsSecret = readsSecret(statusSlots)
-}
-
-// ReadsSecret reports whether a template of the rule reads a Secret's values, or
-// a step's value that was made from them. It does not look into loop variables.
-func (r *Rule) ReadsSecret(t *expr.Template) bool {
-	for name, reads := range t.Reads() {
-		if r.holdsSecret[name] || (r.isSecret[name] && reads.At("data") != nil) {
-			return true
-		}
-	}
-	return false
-}

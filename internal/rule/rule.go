@@ -56,8 +56,8 @@ type Rule struct {
 	StatusIsSecret bool
 
 	reads map[string]*object.Projection
-	// isSecret names the variables that are Secrets, and holdsSecret those made from their values.
-	isSecret, holdsSecret map[string]bool
+	// secrets holds the fields of each variable that are a Secret's values, or are made from them.
+	secrets map[string]*object.Projection
 }
 
 // Watch says which objects are the rule's parents.

@@ -97,10 +97,13 @@ func TestSecretsAreFollowedThroughSteps(t *testing.T) {
 - {id: login, get: {apiVersion: v1, kind: Secret, name: a}}
 - {id: name, value: '${login.metadata.name}'}
 - {id: password, value: '${login.data.password}'}
-- {id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {a: '${password}'}}}
+- {id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {a: '${password}', b: open}}}
+- {id: relayed, value: '${config.data.a}'}
+- {id: all, value: '${toJson(config)}'}
+- {id: beside, value: '${config.data.b + config.metadata.name}'}
 - {id: made, apply: {apiVersion: v1, kind: Secret}}
 status: {a: '${name}'}`)
-	for id, want := range map[string]bool{"name": false, "password": true, "config": true, "made": true} {
+	for id, want := range map[string]bool{"name": false, "password": true, "config": true, "made": true, "relayed": true, "all": true, "beside": false} {
 		if r.Step(id).Secret != want {
 			t.Errorf("step %s: want Secret %v", id, want)
 		}

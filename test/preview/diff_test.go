@@ -91,6 +91,10 @@ func TestSecretsNeverShow(t *testing.T) {
 		      apply: {apiVersion: v1, kind: Secret, data: "${source.data}"}
 		    - id: leak
 		      apply: {apiVersion: v1, kind: ConfigMap, data: {loud: "${word.upperAscii()}", open: "${self.spec.foo}"}}
+		    - id: relay
+		      apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: relay}, data: {echo: "${leak.data.loud}", plain: "${leak.data.open}"}}
+		    - id: forward
+		      http: {endpoint: out, method: PUT, path: /relay, body: {echo: "${relay.data.echo}"}}
 		    - id: call
 		      http: {endpoint: out, method: PUT, path: "/${word}", body: {word: "${word}"}}
 		    - id: tell
@@ -107,7 +111,7 @@ func TestSecretsNeverShow(t *testing.T) {
 	diff := b.preview(1, "diff").Stdout
 	b.has(strings.ReplaceAll(diff, `'`, `"`),
 		"-  gone: \"***\"\n", "+  pin: \"***\"\n", "   same: \"***\"\n", "-  word: \"*** (before)\"\n", "+  word: \"*** (after)\"\n",
-		"+  loud: \"*** (after)\"", "+  open: visible", "+  bar: \"*** (after)\"", "withheld")
+		"+  loud: \"*** (after)\"", "+  open: visible", "+  echo: \"*** (after)\"", "+  plain: visible", "+  bar: \"*** (after)\"", "withheld")
 	watch.WaitOutput("data.open", "visible")
 	asJSON.WaitOutput("visible")
 	output += diff + b.preview(0, "tree", "crdresource/one").String() + b.as(b.User(readOnly)).preview(1, "diff").String() +

@@ -1,0 +1,81 @@
+package rule
+
+import (
+	"slices"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/object"
+)
+
+// markSecrets follows Secrets' values through the steps.
+func (r *Rule) markSecrets(statusSlots []Slot) {
+	r.secrets = map[string]*object.Projection{}
+	if r.Watch.GroupVersion.Group == "" && (r.Watch.Kind == "Secret" || r.Watch.Resource == "secrets") {
+		r.secrets[VarSelf] = (&object.Projection{}).Add("data")
+	}
+	readsSecret := func(slots []Slot) bool {
+		return slices.ContainsFunc(slots, func(slot Slot) bool { return r.ReadsSecret(slot.Template) })
+	}
+	for _, step := range r.AllSteps() {
+		secret, makesChildren := &object.Projection{}, len(step.Needs.Children) > 0
+		r.secrets[step.ID] = secret
+		if step.Needs.touchesSecrets() {
+			secret.Add("data")
+		}
+		tainted := readsSecret(step.Slots)
+		step.Secret = tainted || (step.Needs.touchesSecrets() && makesChildren)
+		if tainted && makesChildren {
+			secret.Merge(r.SecretFields(step))
+		} else if tainted {
+			secret.Add()
+		}
+	}
+	r.StatusIsSecret = readsSecret(statusSlots)
+}
+
+// ReadsSecret reports whether a template of the rule reads a Secret's values, or a step's
+// value or a child's field that was made from them. It does not look into loop variables.
+func (r *Rule) ReadsSecret(t *expr.Template) bool {
+	for name, reads := range t.Reads() {
+		if reads.Overlaps(r.secrets[name]) {
+			return true
+		}
+	}
+	return false
+}
+
+// SecretFields returns the fields of a step's child that are made from a Secret's values.
+func (r *Rule) SecretFields(step *Step) *object.Projection {
+	secret, isSecretLoop := &object.Projection{}, r.ReadsSecret(step.ForEach)
+	addFields(secret, step.Needs.Manifest, nil, func(t *expr.Template) bool {
+		return r.ReadsSecret(t) || (isSecretLoop && t.Reads()[step.As] != nil)
+	})
+	return secret
+}
+
+// SecretStatus returns the fields of the parent that are made from a Secret's values.
+func (r *Rule) SecretStatus() *object.Projection {
+	secret := &object.Projection{}
+	addFields(secret, r.Status, []string{"status"}, r.ReadsSecret)
+	for _, c := range r.Conditions {
+		addFields(secret, c.Reason, []string{"status", "conditions", "reason"}, r.ReadsSecret)
+		addFields(secret, c.Message, []string{"status", "conditions", "message"}, r.ReadsSecret)
+	}
+	return secret
+}
+
+func addFields(fields *object.Projection, t *expr.Template, path []string, chosen func(*expr.Template) bool) {
+	if t == nil || !chosen(t) {
+		return
+	}
+	keys, isMap := t.Keys()
+	for _, key := range keys {
+		addFields(fields, t.Field(key), append(slices.Clip(path), key), chosen)
+	}
+	for _, element := range t.Elements() {
+		addFields(fields, element, path, chosen)
+	}
+	if !isMap && len(t.Elements()) == 0 {
+		fields.Add(path...)
+	}
+}
