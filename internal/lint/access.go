@@ -127,9 +127,20 @@ func (w *walker) field(e ast.Expr, holder typ, name string, optional bool) typ {
 	case holder.has(kindList):
 		w.mismatchf(w.keyPos(e, name), fmt.Sprintf("pick an item with [0], or read them all with .map(x, %s)", join("x", name)), "%s is a list, which has no field `%s`", what, name)
 	default:
-		w.mismatchf(w.keyPos(e, name), "take out `"+name+"`", "%s is %s, which has no field `%s`", what, holder.wrapped(false), name)
+		w.mismatchf(w.keyPos(e, name), scalarAdvice(operand, name), "%s is %s, which has no field `%s`", what, holder.wrapped(false), name)
 	}
 	return dyn()
+}
+
+// scalarAdvice is for a field that is read of a scalar, which is how a label's dotted key parses.
+func scalarAdvice(operand ast.Expr, name string) string {
+	if holder, key, _ := splitAccess(operand); holder != nil {
+		first, _ := literalText(key)
+		if path := spell(holder); slices.ContainsFunc([]string{".labels", ".annotations", ".data"}, func(end string) bool { return strings.HasSuffix(path, end) }) {
+			return fmt.Sprintf("write a key with dots in brackets, as in %s['%s.%s']", path, first, name)
+		}
+	}
+	return "take out `" + name + "`"
 }
 
 func (w *walker) missingField(e ast.Expr, what string, holder typ, name string, optional bool) {

@@ -190,6 +190,8 @@ func conversionAdvice(args ...typ) string {
 		return "give the optional a default with .orValue()"
 	case has(kindString) && (has(kindTimestamp) || has(kindDuration)):
 		return "an object holds times as strings: convert with timestamp() or duration()"
+	case has(kindTimestamp) && (has(kindInt) || has(kindDouble)):
+		return "a span of time has a unit, as in duration('5m')"
 	case has(kindInt) && has(kindDouble):
 		return "convert one with double() or int()"
 	case len(args) == 2 && args[0].has(kindMap) && args[1].has(kindMap):
