@@ -92,6 +92,9 @@ func (l *loader) add(doc *source.Node) {
 	case kind != "" && kind != Kind && !strings.HasPrefix(apiVersion, "kindred."):
 		l.problems.Addf(doc.Get("kind").Pos, "a rules file holds rules and CRDs, and this is a %s; parents go after -f", kind)
 		return
+	case kind == Kind+"Test":
+		l.problems.Addf(doc.Get("kind").Pos, "a rules file holds rules and CRDs, and this is a %s; give it to `kindred test`, and --rules only the rules", kind)
+		return
 	case kind != "" && kind != Kind:
 		l.problems.Addf(doc.Get("kind").Pos, "the kind of a rule is %s", Kind)
 	case apiVersion != "" && apiVersion != APIVersion:

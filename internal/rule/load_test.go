@@ -142,6 +142,7 @@ func TestMistakesInADocument(t *testing.T) {
 	refused(t, "§- a", "expected a rule")
 	refused(t, "§"+head, "the rule needs `spec`")
 	refused(t, "apiVersion: v1\nkind: §Pod", "parents go after -f")
+	refused(t, "{apiVersion: kindred.yamtam.io/v1, kind: §RuleTest, tests: []}", "give it to `kindred test`")
 	refused(t, edited("kind: Rule", "kind: §Rules"), "the kind of a rule is Rule")
 	refused(t, edited("kindred.yamtam.io/v1", "§kindred.yamtam.io/v2"), "the apiVersion of a rule is kindred.yamtam.io/v1")
 	refused(t, edited("site", "§My_Site"), "a DNS label")
