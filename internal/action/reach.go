@@ -1,7 +1,7 @@
 package action
 
 import (
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"yamtam.io/kindred/internal/expr"
@@ -46,7 +46,7 @@ func (r *Run) Reach(kind object.Kind, namespace string, pos source.Pos) (string,
 // Locate is Reach for one object.
 func (r *Run) Locate(kind object.Kind, key object.Key, pos source.Pos) (object.Key, error) {
 	namespace, err := r.Reach(kind, key.Namespace, pos)
-	switch faults := path.IsValidPathSegmentName(key.Name); {
+	switch faults := content.IsPathSegmentName(key.Name); {
 	case err != nil:
 		return key, err
 	case len(faults) > 0:
@@ -59,10 +59,10 @@ func (r *Run) Locate(kind object.Kind, key object.Key, pos source.Pos) (object.K
 
 // Content returns an object as expressions see it.
 func (r *Run) Content(kind object.Kind, seen *object.Observed) object.Object {
-	content := seen.Object()
+	o := seen.Object()
 	if kind.Custom {
-		r.World.Schema(kind).Doubles(content)
+		r.World.Schema(kind).Doubles(o)
 	}
-	r.Redactor.Learn(content)
-	return content
+	r.Redactor.Learn(o)
+	return o
 }

@@ -160,7 +160,7 @@ func blocksRules(err *field.Error) bool {
 	return false
 }
 
-// suggest returns a hint for the last name in a path such as spec.ports[0].nmae.
+// suggest returns a hint for the last name in a path such as spec.ports[0].name.
 func (t *Type) suggest(path string) string {
 	steps := strings.Split(strings.ReplaceAll(path, "[", ".["), ".")
 	for _, step := range steps[:len(steps)-1] {

@@ -21,7 +21,8 @@ func resolve(n *yaml.Node) (any, error) {
 	if n.Style&yaml.TaggedStyle == 0 {
 		return n.Value, nil
 	}
-	value, fits := plain(n.Value), false
+	value := plain(n.Value)
+	var fits bool
 	switch n.Tag {
 	case "!!binary":
 		data, err := base64.StdEncoding.DecodeString(n.Value)

@@ -123,7 +123,7 @@ func TestAliasesAreRefusedBeforeTheyExpand(t *testing.T) {
 
 func TestSuggest(t *testing.T) {
 	keys := []string{"id", "when", "waitFor", "forEach", "as"}
-	for word, want := range map[string]string{"foreach": "forEach", "for_each": "forEach", "wehn": "when", "ID": "id", "x": "", "template": "", "": ""} {
+	for word, want := range map[string]string{"foreach": "forEach", "for_each": "forEach", "whem": "when", "ID": "id", "x": "", "template": "", "": ""} {
 		if want != "" {
 			want = "; did you mean `" + want + "`?"
 		}
