@@ -102,11 +102,12 @@ func (a *app) tree(ctx context.Context, f *treeFlags, args []string) error {
 	if progress.stop(); ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
+	trees := make([]string, len(all.Plans))
 	for i, plan := range all.Plans {
-		if i > 0 {
-			fmt.Fprintln(a.Out)
-		}
-		fmt.Fprint(a.Out, printerFor(a.Out).Tree(plan))
+		trees[i] = printerFor(a.Out).Tree(plan)
+	}
+	if _, err := fmt.Fprint(a.Out, strings.Join(trees, "\n")); err != nil {
+		return err
 	}
 	if a.printRemarks(all, false) {
 		return &exitError{code: exitFailure}

@@ -61,6 +61,11 @@ func TestTreeTakesNamesAsKubectl(t *testing.T) {
 	b.has(b.preview(0, "tree", "ya/my-agent", "Cat.v1alpha1.example.cats.io/felix").Stdout, "YamtamAgent NS/my-agent", "\n\nCat NS/felix")
 	b.has(b.preview(1, "tree", "ya", "my-agnet").Stderr, "there is no YamtamAgent NS/my-agnet; did you mean `my-agent`?")
 	b.has(b.preview(1, "tree", "deployment/my-agent").Stderr, `no rule watches "deployment"; these rules watch cats, yamtamagents`)
+	unwritable := b.command("tree", "ya")
+	unwritable.Binary, unwritable.Args = "sh", append([]string{"-c", `"$0" "$@" 1</dev/null`, suite.Binary(t)}, unwritable.Args...)
+	if result := b.Exec(unwritable); result.Code != 1 || !strings.Contains(result.Stderr, "write") {
+		t.Errorf("with an output that cannot be written: %s", result)
+	}
 	// The namespace is the context's.
 	b.flags = b.flags[:2]
 	b.has(b.preview(0, "tree", "yamtamagents").Stdout, "YamtamAgent NS/my-agent")
