@@ -41,7 +41,6 @@ func Main(actions action.Registry) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	silenceLibraries()
-	tuneCollector()
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	return Execute(ctx, os.Args[1:], Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, actions)
