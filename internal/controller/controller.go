@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/live"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
@@ -45,6 +46,7 @@ type Controller struct {
 	queue   *queue
 	tally   *tally
 	crier   *crier
+	brake   brake
 
 	// changing lets one change of the rules happen at a time.
 	changing sync.Mutex
@@ -57,7 +59,7 @@ type Controller struct {
 func New(options Options) *Controller {
 	return &Controller{
 		options: options, log: options.Cluster.Log, queue: newQueue(), tally: newTally(),
-		crier: newCrier(options.Cluster), bindings: map[string]*live.Binding{},
+		crier: newCrier(options.Cluster), brake: brake{paid: map[item]time.Time{}}, bindings: map[string]*live.Binding{},
 	}
 }
 
@@ -159,9 +161,18 @@ func (c *Controller) Close() {
 
 func (c *Controller) work(ctx context.Context, i item) {
 	began := time.Now()
+	if delay := c.brake.delay(i, began); delay > 0 {
+		c.tally.postpone(i)
+		c.queue.AddAfter(i, delay)
+		return
+	}
 	result, err := c.pass(ctx, i)
 	if ctx.Err() != nil {
 		return
+	}
+	if result != nil && result.WroteStatus && !c.options.Cluster.ReadOnly && c.brake.spend(i, time.Now()) {
+		// As a remark it is logged once: a fight is over all of a rule's parents, and may skip a pass.
+		result.Notices = append(result.Notices, engine.Notice{Severity: engine.Remark, Reason: "StatusFight", Message: statusFight})
 	}
 	if err != nil {
 		c.log.Warn("a pass could not be completed, and will be tried again", "rule", i.rule, "parent", i.key.String(), "error", err)
@@ -184,9 +195,7 @@ func (c *Controller) work(ctx context.Context, i item) {
 		c.queue.retries.Forget(i)
 	}
 	if result != nil && result.Again && !c.options.Cluster.ReadOnly {
-		c.queue.AddAfter(i, c.queue.reruns.When(i))
-	} else {
-		c.queue.reruns.Forget(i)
+		c.queue.Add(i)
 	}
 	if result != nil && !result.WakeAt.IsZero() {
 		c.queue.AddAfter(i, time.Until(result.WakeAt))

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"sync"
-	"time"
 
 	"k8s.io/client-go/util/workqueue"
 
@@ -16,18 +15,14 @@ type item struct {
 	key  object.Key
 }
 
-const (
-	// freshShare is how many fresh items go before one of the backlog, so that it too comes to an end.
-	freshShare = 7
-	// freeReruns is how often a rule may run again at once after changing the status that it reads.
-	freeReruns = 100
-)
+// freshShare is how many fresh items go before one of the backlog, so that it too comes to an end.
+const freshShare = 7
 
 // queue is client-go's work queue with two lanes, and the pace of retries.
 type queue struct {
 	workqueue.TypedDelayingInterface[item]
-	lanes           *lanes
-	retries, reruns workqueue.TypedRateLimiter[item]
+	lanes   *lanes
+	retries workqueue.TypedRateLimiter[item]
 }
 
 func newQueue() *queue {
@@ -38,7 +33,6 @@ func newQueue() *queue {
 		}),
 		lanes:   l,
 		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[item](action.BackOff(1), action.MaxBackOff),
-		reruns:  workqueue.NewTypedItemFastSlowRateLimiter[item](0, time.Second, freeReruns),
 	}
 }
 

@@ -48,6 +48,13 @@ func (t *tally) note(i item, result *live.Result, err error) {
 	t.states[i.rule][i.key] = state
 }
 
+// postpone notes a pass that is still to come.
+func (t *tally) postpone(i item) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.working[i] = true
+}
+
 func (t *tally) forget(ruleName string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -41,6 +41,8 @@ type Report struct {
 	Status  object.Object
 	Notices []Notice
 	Repairs []object.ID
+	// WroteStatus is set when the status had to be changed.
+	WroteStatus bool
 
 	// WakeAt is the time of the next pass, or zero.
 	WakeAt time.Time
@@ -74,6 +76,8 @@ type Step struct {
 	found bool
 	// alive is set when the step may yet become ready by itself; hopeless, when it cannot.
 	alive, hopeless bool
+	// undecided is set when it is not known whether the step would be skipped.
+	undecided bool
 }
 
 // Name returns the step's id, with the key of an item.
@@ -122,10 +126,13 @@ type Notice struct {
 // outcomeOf sums steps up. A failure is named ahead of a mere wait.
 func outcomeOf(steps []*Step) (State, string) {
 	first := inTheWay(steps)
-	switch {
-	case first == nil:
+	if first == nil {
 		return Ready, ""
-	case first.State == Failed:
+	}
+	if item := inTheWay(first.Items); item != nil {
+		first = item
+	}
+	if first.State == Failed {
 		return Failed, first.Name() + ": " + first.Message
 	}
 	return Waiting, first.Name() + ": " + first.Message

@@ -70,6 +70,7 @@ func (p *pass) storeStatus(change func(*composer, object.Object)) bool {
 		p.Carry.steady.forStatus = generation
 	}
 	stored := p.live.Map("status")
+	p.report.WroteStatus = true
 	p.report.Status, p.Carry.sent, p.Carry.stored = stored, "", ""
 	if !equal(desired, stored) {
 		p.Carry.sent, p.Carry.stored = object.Digest(map[string]any(desired)), object.Digest(map[string]any(stored))

@@ -2,12 +2,14 @@ package cases
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
+	"yamtam.io/kindred/test/plane"
 )
 
 func TestStatusSettlesWithoutASubresource(t *testing.T) {
@@ -135,4 +137,23 @@ func TestAnEventIsRecordedWheneverItsRenderingChanges(t *testing.T) {
 	c.Delete("Thing", "a")
 	c.k.Start()
 	c.In(c.k.StateNamespace).WaitNames("Secret", "")
+}
+
+func TestAFightOverTheStatusSlowsDownAndLosesNoChange(t *testing.T) {
+	c := prepare(t)
+	c.k = c.Start(harness.Operator{Text: namedRule("other", "steps: [{id: one, value: 1}]\nstatus: {by: other}") + rule(`
+		steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {v: "${self.spec.v}"}}}]
+		status: {by: case}`)})
+	began := time.Now()
+	c.put("a", "{v: one}")
+	c.k.WaitLog("WARN", "StatusFight")
+	c.put("a", "{v: two}")
+	c.Wait("ConfigMap", "a", has("data: {v: two}"))
+	c.Consistently("a hundred writes for each rule, then one a second", func() error {
+		writes := c.k.Requests().To("things/status").Where(func(r plane.Request) bool { return r.Code == http.StatusOK })
+		if most := 2 * (102 + int(time.Since(began).Seconds())); len(writes) > most {
+			return fmt.Errorf("there were %d, want at most %d", len(writes), most)
+		}
+		return nil
+	})
 }
