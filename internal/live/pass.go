@@ -132,7 +132,12 @@ func (b *Binding) passAbsent(ctx context.Context, current *bound, request Reques
 		case o != nil:
 			seen := object.Observe(o, current.parents.lens)
 			b.parents.edit(key, func(p *parent) { p.suspect = true })
-			return b.run(ctx, current, request, seen, false), b.dropFormerRecords(ctx, current, seen)
+			result := b.run(ctx, current, request, seen, false)
+			if result.State == engine.Paused {
+				// No watch will show it being resumed or deleted.
+				result.Retry, result.RetryAfter = true, calmInterval
+			}
+			return result, b.dropFormerRecords(ctx, current, seen)
 		}
 	}
 	b.parents.edit(key, func(p *parent) { p.suspect = false })

@@ -95,3 +95,16 @@ func TestPausingStopsAllWorkButDeletion(t *testing.T) {
 	c.WaitGone("Thing", "a")
 	s.expect("PUT /route", "POST /farewell", "DELETE /route")
 }
+
+func TestAPausedParentThatLeavesTheSelectorCanStillBeDeleted(t *testing.T) {
+	c := prepare(t)
+	s := c.newService()
+	c.run(s.endpoint("") + "watch: {apiVersion: cases.test/v1, kind: Thing, selector: tier=gold}" + cleanedUp)
+	c.Apply("{apiVersion: cases.test/v1, kind: Thing, metadata: {name: a, labels: {tier: gold}}}")
+	c.Wait("Thing", "a", ready(), held(true))
+	c.Patch("Thing", "a", `metadata: {labels: {tier: tin}, annotations: {kindred.yamtam.io/paused: "true"}}`)
+	c.spares("configmaps")
+	c.Delete("Thing", "a")
+	c.WaitGone("Thing", "a")
+	s.expect("PUT /route", "DELETE /route")
+}
