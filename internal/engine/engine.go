@@ -117,6 +117,7 @@ func (p *pass) reconcile() {
 	}
 	p.runSteps(p.Rule.Steps)
 	p.report.State, p.report.Message = outcomeOf(p.report.Steps)
+	p.secureKept()
 	p.retire()
 	flushed := p.flush() == nil
 	if p.brief {

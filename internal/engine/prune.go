@@ -11,6 +11,7 @@ import (
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/source"
 )
 
@@ -72,7 +73,7 @@ func (p *pass) strayed(watched []action.Child, chosen func(action.Child) bool) (
 		kind, err := p.World.Kind(schema.FromAPIVersionAndKind(lost.APIVersion, id.Kind))
 		child := action.Child{Kind: kind, Observed: lost}
 		if err != nil || !chosen(child) {
-			if p.wanted.claims[id] == nil && !p.wanted.named[id] && !p.Parent.Deleting {
+			if p.wanted.claims[id] == nil && p.wanted.named[id] == nil && !p.Parent.Deleting {
 				h.Lost = nil
 			}
 			continue
@@ -110,11 +111,42 @@ func (p *pass) isKept(child action.Child) bool {
 
 // leave marks a kept child as free for others to adopt.
 func (p *pass) leave(child action.Child) error {
-	if child.Claim.Marks.Keep == object.KeepLeft || child.Deleting {
+	if child.Claim.Marks.Keep == object.KeepLeft {
+		return nil
+	}
+	return p.markKept(child, object.KeepLeft)
+}
+
+// secureKept takes the owner reference off the children of steps that were given
+// `keep` and could not apply since. The collector would delete them with the parent.
+func (p *pass) secureKept() {
+	if !slices.ContainsFunc(p.Rule.Steps, func(step *rule.Step) bool { return step.Needs.Keeps }) {
+		return
+	}
+	children, _ := p.World.Children()
+	for _, child := range children {
+		maker := p.maker(child.Claim.Marks.Step)
+		if s := cmp.Or(p.wanted.claims[child.ID], p.wanted.named[child.ID]); s != nil {
+			maker = s.Step
+		}
+		if maker == nil || !maker.Needs.Keeps || child.Claim.Controller.UID != p.Parent.UID || !p.wants(child.ID, child.Claim.Marks) {
+			continue
+		}
+		if err := p.markKept(child, object.KeepHeld); apierrors.IsConflict(err) {
+			p.retry("keep ")
+		} else if err != nil {
+			p.trouble("keep", maker.Node.Pos, fmt.Errorf("%s: %w", child.ID, err), false)
+		}
+	}
+}
+
+// markKept sets a child's keep mark, and takes the parent's reference off.
+func (p *pass) markKept(child action.Child, mark string) error {
+	if child.Deleting {
 		return nil
 	}
 	patch := object.Object{}
-	patch.Set(object.KeepLeft, "metadata", "annotations", object.AnnotationKeep)
+	patch.Set(mark, "metadata", "annotations", object.AnnotationKeep)
 	patch.Set(child.ResourceVersion, "metadata", "resourceVersion")
 	if child.Claim.Controller.UID == p.Parent.UID {
 		whole, err := p.World.Read(child.Kind, child.ID.Key)

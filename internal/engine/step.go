@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +33,7 @@ func (p *pass) runLoop(loop *Step) {
 	if err != nil {
 		p.stumble(loop, err)
 		p.protectAll(step)
+		loop.undecided = true
 		return
 	}
 	var values []expr.Value
@@ -50,6 +52,7 @@ func (p *pass) runLoop(loop *Step) {
 	if complete {
 		loop.value = expr.Rooted(expr.List(values), step.ID)
 	}
+	loop.undecided = len(values) > 0 && !slices.ContainsFunc(loop.Items, func(s *Step) bool { return s.State != Skipped && !s.undecided })
 	switch first := inTheWay(loop.Items); {
 	case first != nil:
 		loop.State, loop.Message = first.State, first.Item+": "+first.Message
@@ -94,6 +97,7 @@ func (p *pass) runItem(s *Step, scope expr.Vars) {
 	case err != nil:
 		p.stumble(s, err)
 		p.protect(s, run)
+		s.undecided = skipped
 		return
 	case skipped:
 		s.State, s.value = Skipped, nothing(s.Step)
@@ -118,6 +122,7 @@ func (p *pass) runItem(s *Step, scope expr.Vars) {
 	}
 }
 
+// attempt reports skipped with an error if that error is of `when`.
 func attempt(run *action.Run) (result action.Result, skipped bool, err error) {
 	step := run.Step
 	if step.When != nil {

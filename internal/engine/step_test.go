@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -193,5 +194,26 @@ func TestAFailureIsTriedAgainAtMostThirtySecondsApart(t *testing.T) {
 	}
 	if s.pass("{x: 1}").last.Retry {
 		t.Error("a success is tried again")
+	}
+}
+
+func TestAnUndecidedWhenRemovesNothingThroughSkipped(t *testing.T) {
+	s := newScene(t, `
+		steps:
+		  - {id: big, when: "${self.spec.size > 5}", apply: {CONFIG, metadata: {name: big}}}
+		  - {id: small, when: "${steps.big.skipped}", apply: {CONFIG, metadata: {name: small}}}
+		  - {id: each, forEach: "${self.spec.items}", when: "${item > 5}", value: 1}
+		  - {id: none, when: "${steps.each.skipped}", apply: {CONFIG, metadata: {name: none}}}
+		status: {skipped: "${steps.big.skipped}"}`)
+	s.pass("{size: 1, items: [1]}").children("none small")
+	s.pass("{size: large, items: 1}").states("big=failed small=waiting each=failed none=waiting").children("none small").status("{skipped: false}")
+	s.pass("{size: 1, items: [1, large]}").children("none small")
+	s.pass("{size: 9, items: [9, large]}").children("big")
+}
+
+func TestALoopItemHasOneNameInTheOutcomeAndInNotices(t *testing.T) {
+	s := newScene(t, `steps: [{id: answer, forEach: [1], value: "${self.spec.v}"}]`).pass("{}")
+	if s.equal("the outcome", s.last.Message, s.last.Notices[0].Message); !strings.HasPrefix(s.last.Message, "answer[1]: ") {
+		t.Errorf("it says %q", s.last.Message)
 	}
 }

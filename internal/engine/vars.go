@@ -143,6 +143,11 @@ func (v vars) stateOf(s *Step) expr.Value {
 		switch field {
 		case "message":
 			return expr.Data(s.Message, origin), nil
+		case "skipped":
+			// To answer false would have the other branch of a choice remove its child.
+			if s.undecided && !v.afterSteps {
+				return nil, unknownError(s.Step.ID)
+			}
 		case "found":
 			value, found := v.valueOf(s)
 			if value == nil {

@@ -14,7 +14,7 @@ type wanted struct {
 	// claims holds the step that each name belongs to.
 	claims map[object.ID]*Step
 	// named holds the names that steps which could not run would have claimed.
-	named map[object.ID]bool
+	named map[object.ID]*Step
 	// makers holds the steps and items that could not run.
 	makers map[[2]string]bool
 	// blind holds, for each kind, the marks of the steps that could not even name their child.
@@ -86,7 +86,7 @@ func (p *pass) protect(s *Step, run *action.Run) {
 		return
 	}
 	s.Child = object.ID{GroupKind: kind.GroupKind(), Key: key}
-	put(&w.named, s.Child, true)
+	put(&w.named, s.Child, s)
 	child := p.ownChild(kind, key)
 	if child != nil && child.Claim.Marks.Step == s.Step.Mark() && child.Claim.Marks.Item == s.Item && w.claims[s.Child] == nil {
 		put(&w.claims, s.Child, s)
@@ -130,7 +130,7 @@ func (p *pass) maker(mark string) *rule.Step {
 // wants reports whether a child must stay.
 func (p *pass) wants(id object.ID, marks object.Marks) bool {
 	w := &p.wanted
-	if w.claims[id] != nil || w.named[id] || w.makers[[2]string{marks.Step, marks.Item}] {
+	if w.claims[id] != nil || w.named[id] != nil || w.makers[[2]string{marks.Step, marks.Item}] {
 		return true
 	}
 	maker := p.maker(marks.Step)

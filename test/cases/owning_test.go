@@ -158,3 +158,19 @@ func TestTurningKeepOnTakesTheOwnerReferenceOff(t *testing.T) {
 	c.rewrite(shared)
 	c.Wait("ConfigMap", "shared", sameUID(child), ownedBy(parent))
 }
+
+func TestKeepSavesTheChildOfAStepThatCannotRun(t *testing.T) {
+	const step = `steps: [{id: config, apply: {apiVersion: v1, kind: ConfigMap, data: {v: "${self.spec.v}"}}`
+	c := begin(t, step+"}]")
+	parent := c.put("a", "{v: one}", ready())
+	child := c.Expect("ConfigMap", "a", ownedBy(parent))
+	c.put("a", "{}", failed("spec.v"))
+	c.rewrite(step + ", keep: true}]")
+	c.Wait("ConfigMap", "a", sameUID(child), unowned(), has("data: {v: one}"))
+	c.k.Quiet()
+	c.put("a", "{v: two}", ready())
+	c.Expect("ConfigMap", "a", unowned(), has("data: {v: two}"))
+	c.rewrite(step + "}]")
+	c.Wait("ConfigMap", "a", sameUID(child), ownedBy(parent))
+	c.k.Quiet()
+}
