@@ -104,6 +104,9 @@ type Run struct {
 	// Item is the loop item's key, or "".
 	Item string
 	Vars expr.Vars
+
+	// withheld holds the traced texts that were made from a Secret's values.
+	withheld []string
 }
 
 // Pass is what the engine does for one Run.

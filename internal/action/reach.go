@@ -19,6 +19,7 @@ func (r *Run) Required(t *expr.Template, what string) (string, error) {
 	if err == nil && text == "" {
 		err = Mistakef(t.Pos(), "the %s is empty", what)
 	}
+	r.Trace(t, text)
 	return text, err
 }
 
@@ -36,9 +37,9 @@ func (r *Run) Reach(kind object.Kind, namespace string, pos source.Pos) (string,
 	case namespace == "" || namespace == own:
 		return own, nil
 	case len(validation.IsDNS1123Label(namespace)) > 0:
-		return "", Mistakef(pos, "%q is not a namespace's name", namespace)
+		return "", Mistakef(pos, "%q is not a namespace's name", r.Quotable(namespace))
 	case confined:
-		return "", Mistakef(pos, "the step stays in its parent's namespace, %s, and cannot reach %s; add `anyNamespace: true`", own, namespace)
+		return "", Mistakef(pos, "the step stays in its parent's namespace, %s, and cannot reach %s; add `anyNamespace: true`", own, r.Quotable(namespace))
 	}
 	return namespace, nil
 }
@@ -50,7 +51,7 @@ func (r *Run) Locate(kind object.Kind, key object.Key, pos source.Pos) (object.K
 	case err != nil:
 		return key, err
 	case len(faults) > 0:
-		return key, Mistakef(pos, "%q is not a name: it %s", key.Name, faults[0])
+		return key, Mistakef(pos, "%q is not a name: it %s", r.Quotable(key.Name), faults[0])
 	case kind.Namespaced && namespace == "":
 		return key, Mistakef(pos, "the %s needs a namespace, as its parent has none", kind.Kind)
 	}

@@ -94,7 +94,11 @@ func (c *composer) condition(spec rule.Condition, old object.Object) object.Obje
 		}
 	}
 	text := func(t *expr.Template, key, fallback string) string {
-		value, given, err := t.Text(c.scope)
+		// A masked reason would be refused, and the whole status with it.
+		isSecret := func(part *expr.Template) bool {
+			return key == "message" && c.Rule.StatusIsSecret && c.Rule.ReadsSecret(part)
+		}
+		value, given, err := t.Masked(c.scope, isSecret, object.Hidden)
 		switch {
 		case !c.isKnown(path, t, err) && old.Text("status") == status:
 			return old.Text(key)

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"slices"
+	"strings"
 
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
@@ -42,6 +43,24 @@ func (r *Rule) ReadsSecret(t *expr.Template) bool {
 		}
 	}
 	return false
+}
+
+// StepReadsSecret is ReadsSecret for a template of a step, which may read its loop's item.
+func (r *Rule) StepReadsSecret(step *Step, t *expr.Template) bool {
+	if !step.Secret {
+		return false
+	}
+	item := t.Reads()[step.As]
+	if item == nil || !r.ReadsSecret(step.ForEach) {
+		return r.ReadsSecret(t)
+	}
+	// The items of a step's own list are secret only where that list is.
+	if parts := step.ForEach.Parts(); len(parts) == 1 {
+		if secret := r.secrets[strings.TrimSpace(parts[0].Expression.Text)]; secret != nil {
+			return item.Overlaps(secret) || r.ReadsSecret(t)
+		}
+	}
+	return true
 }
 
 // SecretFields returns the fields of a step's child that are made from a Secret's values.

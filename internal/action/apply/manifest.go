@@ -38,7 +38,8 @@ func (a *apply) locate(r *action.Run) (target, error) {
 		}
 	}
 	if !slices.ContainsFunc(a.kinds, func(u rule.Use) bool { return u.GroupVersionKind == gvk }) {
-		return target{}, action.Mistakef(a.manifest.Pos(), "the manifest has apiVersion %q and kind %q, which the step's `kinds` does not list", gvk.GroupVersion(), gvk.Kind)
+		return target{}, action.Mistakef(a.manifest.Pos(), "the manifest has apiVersion %q and kind %q, which the step's `kinds` does not list",
+			r.Quotable(gvk.GroupVersion().String()), r.Quotable(gvk.Kind))
 	}
 	t := target{rendered: rendered}
 	if t.kind, err = r.World.Kind(gvk); err != nil {
@@ -71,6 +72,8 @@ func (a *apply) identify(r *action.Run) (gvk schema.GroupVersionKind, key object
 			texts[i], err = r.Required(templates[i], what)
 		} else if texts[i], _ = value.(string); texts[i] == "" {
 			err = action.Mistakef(a.manifest.Pos(), "the %s is empty, or not a string", what)
+		} else {
+			r.Trace(a.manifest, texts[i])
 		}
 		if err != nil {
 			return gvk, key, nil, err
@@ -107,8 +110,9 @@ func (a *apply) content(r *action.Run, t target) (object.Object, error) {
 		delete(metadata, "ownerReferences")
 		delete(metadata, "finalizers")
 		delete(metadata, "generateName")
-		delete(metadata.Map("annotations"), "kubectl.kubernetes.io/last-applied-configuration")
 	}
+	// It describes another object, and holds the values if that is a Secret.
+	delete(metadata.Map("annotations"), "kubectl.kubernetes.io/last-applied-configuration")
 	if metadata["generateName"] != nil {
 		return nil, action.Mistakef(a.manifest.Pos(), "%s", noGenerateName)
 	}

@@ -59,7 +59,7 @@ func (e event) Run(r *action.Run) (action.Result, error) {
 	// A struct of one string always encodes.
 	next, _ := json.Marshal(memory{Digest: object.Digest([]any{rendered.Type, rendered.Reason, rendered.Message})})
 	if !bytes.Equal(last, next) {
-		rendered.Reason, rendered.Message = r.Redactor.Scrub(rendered.Reason), r.Redactor.Scrub(rendered.Message)
+		rendered.Reason, rendered.Message = masked(r, e.reason), masked(r, e.message)
 		if err := r.World.Event(rendered); err != nil {
 			return action.Result{}, err
 		}
@@ -68,13 +68,20 @@ func (e event) Run(r *action.Run) (action.Result, error) {
 	return action.Ready(expr.Data(object.Object{}, r.Step.ID)), nil
 }
 
+// masked renders again, for people, a template that has rendered without an error.
+func masked(r *action.Run, t *expr.Template) string {
+	text, _, _ := t.Masked(r.Vars, r.IsSecret, object.Hidden)
+	return r.Redactor.Scrub(text)
+}
+
 func (e event) render(r *action.Run) (action.Event, error) {
 	rendered := action.Event{Type: action.Normal}
 	switch text, _, err := e.eventType.Text(r.Vars); {
 	case err != nil:
 		return rendered, err
 	case !isType(text):
-		return rendered, action.Mistakef(e.eventType.Pos(), badType, text)
+		r.Trace(e.eventType, text)
+		return rendered, action.Mistakef(e.eventType.Pos(), badType, r.Quotable(text))
 	case text != "":
 		rendered.Type = text
 	}
