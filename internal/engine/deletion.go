@@ -81,15 +81,19 @@ func (p *pass) removeFirst() error {
 		return nil
 	}
 	orphaning := slices.Contains(p.finalizers(), "orphan")
+	makes := func(kind schema.GroupKind) bool {
+		return slices.ContainsFunc(first, func(id string) bool { return p.Rule.Step(id).Needs.Makes(kind) })
+	}
 	result := p.remove(func(child action.Child) bool {
-		return slices.Contains(first, child.Claim.Marks.Step) && (p.isLoose(child) || (!orphaning && child.Claim.Controller.UID == p.Parent.UID))
+		// A child whose step has left the rule may be that of one of these, renamed.
+		mark := child.Claim.Marks.Step
+		isFirst := slices.Contains(first, mark) || (p.maker(mark) == nil && !isFinal(child) && makes(child.ID.GroupKind))
+		return isFirst && (p.isLoose(child) || (!orphaning && child.Claim.Controller.UID == p.Parent.UID))
 	}, true)
 	if result.lingering.Name != "" {
 		return action.Waitf("waiting for %s to go", result.lingering)
 	}
-	return cmp.Or(result.err, result.firstUnseen(func(kind schema.GroupKind) bool {
-		return slices.ContainsFunc(first, func(id string) bool { return p.Rule.Step(id).Needs.Makes(kind) })
-	}))
+	return cmp.Or(result.err, result.firstUnseen(makes))
 }
 
 func (p *pass) runFinalSteps() error {

@@ -110,6 +110,21 @@ func TestARenamedFinalizerTakesTheOldOnesPlace(t *testing.T) {
 	c.WaitGone("Thing", "b")
 }
 
+func TestRemoveFirstFindsTheChildOfARenamedStep(t *testing.T) {
+	const spec = `
+		steps: [{id: ID, waitFor: "${!has(self.spec.wait)}", apply: {apiVersion: v1, kind: ConfigMap}}]
+		finalizer:
+		  removeFirst: [ID]
+		  steps: [{id: left, get: {apiVersion: v1, kind: ConfigMap, name: a}, readyWhen: "${!has(left.metadata)}"}]`
+	c := begin(t, strings.ReplaceAll(spec, "ID", "old"))
+	c.put("a", "{}", ready())
+	c.put("a", "{wait: true}", waiting("old"))
+	c.rewrite(strings.ReplaceAll(spec, "ID", "renamed"))
+	c.Wait("Thing", "a", waiting("renamed"))
+	c.Delete("Thing", "a")
+	c.WaitGone("Thing", "a")
+}
+
 func TestCascadeGovernsTheChildrenThatCarryAReference(t *testing.T) {
 	for _, policy := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
 		t.Run(string(policy), func(t *testing.T) {
