@@ -40,7 +40,7 @@ tests:
 apiVersion: kindred.yamtam.io/v1
 kind: RuleTest
 rules: ../../rules/yamtam-agent.yaml
-crds: [legacy-crd.yaml]
+crds: [legacy/crd.yaml]
 tests:
   - name: an agent with no spec fails, under the older CRD
     parent: sample.yaml

@@ -17,11 +17,11 @@ func checkStarter(t *testing.T, dir, crd string) {
 
 func TestInitPassesForEveryShippedCRD(t *testing.T) {
 	t.Parallel()
-	crds, _ := filepath.Glob("../../examples/*/*crd.yaml")
+	crds, _ := filepath.Glob("../../examples/*/crd.yaml")
 	if len(crds) < 8 {
 		t.Fatalf("the CRDs are only %v", crds)
 	}
-	for _, crd := range append(crds, "../../examples/application/webhooks/crd.yaml") {
+	for _, crd := range append(crds, "../../examples/application/webhooks/crd.yaml", "../../examples/yamtam-agent/legacy/crd.yaml") {
 		t.Run(strings.TrimPrefix(crd, "../../examples/"), func(t *testing.T) {
 			t.Parallel()
 			dir := filepath.Join(t.TempDir(), "new")

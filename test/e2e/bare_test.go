@@ -50,7 +50,7 @@ func applicationCost(t *testing.T, e *harness.Env) {
 
 func legacyAgents(t *testing.T, e *harness.Env) {
 	const kind, crdName = "YamtamAgent", "yamtamagents.yamtam.io"
-	e.ApplyFile("examples/yamtam-agent/legacy-crd.yaml", "examples/yamtam-agent/sample.yaml")
+	e.ApplyFile("examples/yamtam-agent/legacy/crd.yaml", "examples/yamtam-agent/sample.yaml")
 	crd := e.Get("CustomResourceDefinition", crdName)
 	e.Apply(`{apiVersion: yamtam.io/v1alpha1, kind: YamtamAgent, metadata: {name: empty}}`)
 
