@@ -17,6 +17,11 @@ const (
 
 	// The defaults of `run`.
 	metricsPort, probesPort, webhookPort = 8080, 8081, 9443
+
+	// lingerSeconds lets the API server hear that a pod is going before its webhooks close.
+	lingerSeconds = 5
+	// graceSeconds leaves room after that for the passes, the Lease and the last reviews.
+	graceSeconds = 40
 )
 
 // shardName leaves the first shard unnumbered, so that adding shards updates the Deployment that is there.
@@ -59,6 +64,9 @@ func (p *planner) deployment(shard int) object.Object {
 			},
 		},
 	}
+	if webhook.Needed(p.Rules) {
+		o.Set(graceSeconds, "spec", "template", "spec", "terminationGracePeriodSeconds")
+	}
 	return o
 }
 
@@ -67,10 +75,7 @@ func (p *planner) container(shard int) fields {
 		return fields{"httpGet": fields{"path": path, "port": "probes"}, "periodSeconds": period, "timeoutSeconds": 3}
 	}
 	ports := []any{fields{"name": "metrics", "containerPort": metricsPort}, fields{"name": "probes", "containerPort": probesPort}}
-	if webhook.Needed(p.Rules) {
-		ports = append(ports, fields{"name": "webhook", "containerPort": webhookPort})
-	}
-	return fields{
+	container := fields{
 		"name": name, "image": p.Image, "args": p.args(shard), "ports": ports,
 		// The rest of the limit is for what Go does not count, such as the program itself.
 		"env": []any{fields{"name": "GOMEMLIMIT", "value": fmt.Sprintf("%dMiB", (p.Memory.Value()>>20)*85/100)}},
@@ -85,6 +90,12 @@ func (p *planner) container(shard int) fields {
 		"terminationMessagePolicy": "FallbackToLogsOnError",
 		"volumeMounts":             []any{fields{"name": "rules", "mountPath": rulesDir, "readOnly": true}},
 	}
+	if webhook.Needed(p.Rules) {
+		container["ports"] = append(ports, fields{"name": "webhook", "containerPort": webhookPort})
+		// The kubelet does the sleeping: the image has no shell.
+		container["lifecycle"] = fields{"preStop": fields{"sleep": fields{"seconds": lingerSeconds}}}
+	}
+	return container
 }
 
 // args asks for an election even with one replica: a rollout runs two for a while.
