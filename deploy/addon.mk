@@ -18,8 +18,12 @@ deploy: ## Install the five operators in the current context (IMG)
 	$(KUBECTL) kustomize deploy | sed 's|^\( *\)image: kindred:dev$$|\1image: $(IMG)|' | $(KUBECTL) apply -f -
 
 # Neither the CRDs nor the Namespace, which holds kindred's records, has the label.
-undeploy: ## Remove the add-on; CRDs, their objects and kindred's records stay
+# The webhooks go after the roles, so that a pod that is still stopping cannot put them back.
+undeploy: ## Remove the add-on and its admission webhooks; CRDs, their objects and kindred's records stay
 	$(KUBECTL) delete --kustomize deploy --selector app.kubernetes.io/name=kindred --ignore-not-found
+	$(KUBECTL) delete mutatingwebhookconfiguration,validatingwebhookconfiguration kindred-kindred-system --ignore-not-found
+	@$(KUBECTL) get crd --selector kindred.yamtam.io/webhooks=kindred-system --output \
+		'jsonpath={range .items[?(@.spec.conversion.strategy=="Webhook")]}warning: the CRD {.metadata.name} still calls kindred for conversions; see docs/webhooks.md{"\n"}{end}' >&2
 
 bin/%/kindred: FORCE
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -trimpath -ldflags '$(LDFLAGS)' -o $@ ./cmd/kindred

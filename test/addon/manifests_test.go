@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/webhook"
 	"yamtam.io/kindred/test/harness"
 )
 
@@ -30,7 +31,7 @@ func TestDeployAndUndeploy(t *testing.T) {
 	// No kindred runs here, and the base's CRDs are the plane's own.
 	e := suite.Env(t)
 	system := e.In("kindred-system")
-	run := func(target string) {
+	run := func(target string) (stderr string) {
 		t.Helper()
 		result := e.Exec(harness.Command{Binary: "make", Env: []string{"PATH=" + os.Getenv("PATH")}, Args: []string{
 			target, "IMG=registry.example.com/kindred:v1", "KUBECTL=" + e.Plane.Binaries.Kubectl,
@@ -38,6 +39,7 @@ func TestDeployAndUndeploy(t *testing.T) {
 		if result.Code != 0 || strings.Contains(result.Stderr, "PodSecurity") {
 			t.Fatalf("make %s: %s", target, result)
 		}
+		return result.Stderr
 	}
 	run("deploy")
 	// The real controllers make the Pods, which the level would refuse.
@@ -59,8 +61,29 @@ func TestDeployAndUndeploy(t *testing.T) {
 
 	crds := e.Names("CustomResourceDefinition", "")
 	system.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: a-record}}`)
-	run("undeploy")
-	run("undeploy")
+	// These stand for what a kindred with webhooks registers, here and in another namespace.
+	configurations := []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
+	own, other := webhook.ConfigurationName(system.Namespace), webhook.ConfigurationName(e.Namespace)
+	for _, kind := range configurations {
+		for _, name := range []string{own, other} {
+			e.Apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: %s, metadata: {name: %s}}`, kind, name))
+		}
+	}
+	if stderr := run("undeploy"); strings.Contains(stderr, "warning") {
+		t.Errorf("with no conversions, make undeploy says %s", stderr)
+	}
+	for _, kind := range configurations {
+		e.WaitGone(kind, own)
+		e.Expect(kind, other)
+	}
+	e.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+	  metadata: {name: strays.undeploy.example.com, labels: {kindred.yamtam.io/webhooks: kindred-system}},
+	  spec: {group: undeploy.example.com, scope: Namespaced, names: {kind: Stray, plural: strays},
+	    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}],
+	    conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: kindred-system, name: kindred}}}}}}`)
+	if stderr := run("undeploy"); !strings.Contains(stderr, "the CRD strays.undeploy.example.com still calls kindred") {
+		t.Errorf("with a conversion left, make undeploy says %q", stderr)
+	}
 	for _, kind := range []string{"Deployment", "Service", "ServiceAccount", "ConfigMap", "PodDisruptionBudget", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"} {
 		system.WaitNames(kind, "app.kubernetes.io/instance=kindred-system")
 	}

@@ -1,6 +1,7 @@
 package addon_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ func TestWebhooksNeedEveryGrantAndNoOther(t *testing.T) {
 	e.ApplyObjects(e.Objects(string(readFile(t, path)))[0])
 	in := install(e, "--rules", path)
 	in.Expect("Service", webhook.ServiceName, harness.Has(`spec: {ports: [{name: metrics}, {port: 443, targetPort: webhook}]}`))
+	in.Expect("Deployment", "kindred", harness.Has(`spec: {template: {spec: {containers: [{lifecycle: {preStop: {sleep: {seconds: 5}}}}]}}}`))
 	// No Service leads anywhere on this plane.
 	address := e.FreeAddress()
 	in.start("kindred", nil, "--webhook-bind-address="+address, "--webhook-url=https://"+address)
@@ -57,4 +59,45 @@ func TestWebhooksNeedEveryGrantAndNoOther(t *testing.T) {
 		return nil
 	})
 	in.expectNoRefusal()
+}
+
+// The steps are those of "Uninstall" in docs/operations.md.
+func TestUninstallLetsParentsBeWrittenAgain(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	flags := []string{"--rules", e.File("guard.yaml", `
+		apiVersion: kindred.yamtam.io/v1
+		kind: Rule
+		metadata: {name: guard}
+		spec:
+		  watch: {apiVersion: v1, kind: ConfigMap, namespaces: [`+e.Namespace+`], selector: guarded=yes}
+		  steps: [{id: one, value: 1}]
+		  admission:
+		    defaults: {data: {a: b}}
+		    checks: [{check: false, message: never}]`)}
+	in, address := install(e, flags...), e.FreeAddress()
+	k := in.start("kindred", nil, "--webhook-bind-address="+address, "--webhook-url=https://"+address)
+	attempts := 0
+	write := func() error {
+		attempts++
+		_, err := e.TryApply(e.Object(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d, labels: {guarded: "yes"}}}`, attempts)))
+		return err
+	}
+	e.Eventually("a refusal", func() error {
+		if err := write(); err == nil || !strings.Contains(err.Error(), "never") {
+			return errors.Join(errors.New("there is none"), err)
+		}
+		return nil
+	})
+
+	k.Stop()
+	in.Kubectl("delete", "-f", e.File("addon.yaml", in.manifests(flags...)), "-l", "app.kubernetes.io/name=kindred")
+	if err := write(); err == nil || !strings.Contains(err.Error(), "failed calling webhook") {
+		t.Errorf("with the webhooks left behind, a write gave %v", err)
+	}
+	in.Kubectl("delete", "--ignore-not-found", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "kindred-"+in.Namespace)
+	e.Eventually("a write to be let through", write)
+	if result := e.Kindred("release", "guard", "--state-namespace", in.Namespace); result.Code != 0 {
+		t.Error(result)
+	}
 }
