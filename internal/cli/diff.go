@@ -43,7 +43,7 @@ func (a *app) diffCommand() *cobra.Command {
 
   # What would follow from applying this parent?
   kindred diff --rules site.yaml --crd crd.yaml -f my-site.yaml`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			err := a.diff(command.Context(), f)
 			_, isExit := errors.AsType[*exitError](err)

@@ -29,7 +29,7 @@ func (a *app) initCommand() *cobra.Command {
 
   # From a cluster's CRD, into a new folder
   kubectl get crd sites.web.example.com -o yaml | kindred init --crd - --dir site`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error { return a.init(f) },
 	}
 	flags := command.Flags()

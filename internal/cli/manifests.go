@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"yamtam.io/kindred/internal/addon"
+	"yamtam.io/kindred/internal/lint"
 	"yamtam.io/kindred/internal/object"
 )
 
@@ -36,7 +37,7 @@ func (a *app) manifestsCommand() *cobra.Command {
 
   # With Roles alone, for the parents in two namespaces
   kindred manifests --rules site.yaml --crd crd.yaml --namespaced --watch-namespace team-a,team-b`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error { return a.manifests(f) },
 	}
 	f.rules.bind(command)
@@ -103,6 +104,12 @@ func (a *app) manifests(f *manifestsFlags) error {
 	}
 	for _, note := range installation.Notes {
 		a.notef("note: %s", note)
+	}
+	// Only a warning, as in `run`: the cluster's built-in kinds may be newer than the schemas here.
+	for _, finding := range lint.CheckAll(given.rules, given.catalog) {
+		if finding.Severity == lint.Error {
+			a.notef("warning: %s: %s; kindred validate says more", finding.Pos, finding.Message)
+		}
 	}
 	_, err = a.Out.Write(text)
 	return err

@@ -42,3 +42,21 @@ func TestManifestsFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestManifestsWarnOfWhatValidateRefuses(t *testing.T) {
+	t.Parallel()
+	sound, args := contentOf(t, "../../rules/crd-resource.yaml"), []string{"manifests", "--rules", "-", "--crd", "../../examples/crd-resource"}
+	callKindred(t, sound, args...).wants(0, "kind: Deployment", "")
+	callKindred(t, strings.ReplaceAll(sound, "metadata.generation", "metadata.generaton"), args...).wants(0, "kind: Deployment", "has no field `generaton`")
+}
+
+func TestOnlyPodsWithWebhooksLinger(t *testing.T) {
+	t.Parallel()
+	const hooked = "../../examples/application/webhooks/"
+	callKindred(t, "", "manifests", "--rules", hooked+"rule.yaml", "--crd", hooked).
+		wants(0, "preStop:\n            sleep:\n              seconds: 5\n", "").
+		wants(0, "terminationGracePeriodSeconds: 40\n", "")
+	if plain := callKindred(t, "", "manifests", "--rules", "../../rules/application.yaml").wants(0, "*", "*"); strings.Contains(plain.stdout, "preStop") {
+		t.Error("a pod with no webhooks waits before it stops")
+	}
+}

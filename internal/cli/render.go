@@ -40,7 +40,7 @@ func (a *app) renderCommand() *cobra.Command {
 
   # With what the cluster holds, and the status that would be written
   kubectl get deployments -o yaml | kindred render --rules site.yaml -f my-site.yaml --observed - --status`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.render(command.Context(), f) },
 	}
 	f.rules.bind(command)

@@ -142,5 +142,19 @@ func misuse(format string, args ...any) error {
 	return &exitError{code: exitMisuse, err: fmt.Errorf(format, args...), hint: true}
 }
 
+// noArgs takes the place of the library's check, which calls a stray path an unknown command.
+func noArgs(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	advice := ""
+	for _, flag := range [...]string{"crd", "rules"} {
+		if command.Flags().Lookup(flag) != nil {
+			advice = "; each path needs a flag of its own, such as --" + flag
+		}
+	}
+	return misuse("%s takes no arguments, and got %q%s", command.CommandPath(), args[0], advice)
+}
+
 // notef writes a line to standard error.
 func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.Err, format+"\n", args...) }

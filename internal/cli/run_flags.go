@@ -48,7 +48,7 @@ func (a *app) runCommand() *cobra.Command {
 
   # As one of several replicas, for the first third of the parents
   kindred run --rules rules/ --leader-elect --shard 0/3`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context(), f) },
 	}
 	f.rules.bind(command)

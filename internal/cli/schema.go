@@ -15,7 +15,7 @@ func (a *app) schemaCommand() *cobra.Command {
 
   # Then, for the YAML language server, start the rules file with:
   # yaml-language-server: $schema=rule.schema.json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			data, err := scaffold.JSONSchema(a.actions.Syntax())
 			if err == nil {

@@ -33,7 +33,7 @@ func (a *app) validateCommand() *cobra.Command {
 
   # Against the CRDs of the current context, for a tool to read
   kindred validate --rules rules/ --live -o json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.validate(command.Context(), f) },
 	}
 	f.rules.bind(command)

@@ -28,7 +28,7 @@ func (a *app) watchCommand() *cobra.Command {
 
   # For a script
   kindred watch --rules site.yaml -n team-a -o json | jq -c '[.type, .name]'`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.watch(command.Context(), f) },
 	}
 	f.rules.bind(command)
