@@ -113,7 +113,7 @@ status:
             type: RuntimeDefault
   conditions:
   - lastTransitionTime: "2030-01-01T00:00:00Z"
-    message: 'deployments: tgrwtxqnih: Deployment storefront-65lrtmyx7x: its controller
+    message: 'deployments[tgrwtxqnih]: Deployment storefront-65lrtmyx7x: its controller
       has not seen the latest change yet'
     observedGeneration: 1
     reason: RollingOut
