@@ -27,7 +27,7 @@ type part struct {
 var (
 	headline = regexp.MustCompile(`^(create|replace|delete|change the status of|change the finalizers of|change) (\w+) (?:(\S+)/)?(\S+)`)
 	// volatile matches, in quoted form, a time, what the server assigns, and the key of a loop item that holds a time.
-	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\\\.\d+)?Z|\\\(assigned on creation\\\)|deployments: \w{10}`)
+	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\\\.\d+)?Z|\\\(assigned on creation\\\)|deployments\\\[\w{10}`)
 )
 
 func parseDiff(diff string) (parts []*part) {
@@ -134,7 +134,7 @@ func (b *bench) cameTrue(p *part, before object.Object) {
 		b.T.Fatal(err)
 	}
 	for _, hunk := range p.hunks {
-		pattern := volatile.ReplaceAllString(regexp.QuoteMeta(hunk), `\S+( \w{10})?`)
+		pattern := volatile.ReplaceAllString(regexp.QuoteMeta(hunk), `\S+`)
 		pattern = regexp.MustCompile(`['"]\\\*\\\*\\\*.*`).ReplaceAllString(pattern, `\S+`)
 		if p.verb == "create" {
 			pattern = "^" + pattern + "$"
