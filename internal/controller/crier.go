@@ -85,11 +85,13 @@ func (c *crier) news(i item, result *live.Result) (news []engine.Notice) {
 	}
 	now := time.Now()
 	for _, notice := range result.Notices {
-		owner, last := i, before[notice.Message]
+		// A failure, and the deletion that waits for it, are told in the same words.
+		key := notice.Reason + " " + notice.Message
+		owner, last := i, before[key]
 		isRemark := notice.Severity == engine.Remark
 		if isRemark {
 			owner = item{rule: i.rule}
-			last = c.told[owner][notice.Message]
+			last = c.told[owner][key]
 		}
 		if last.IsZero() || (!isRemark && now.Sub(last) > reminder) {
 			last, news = now, append(news, notice)
@@ -97,7 +99,7 @@ func (c *crier) news(i item, result *live.Result) (news []engine.Notice) {
 		if c.told[owner] == nil {
 			c.told[owner] = map[string]time.Time{}
 		}
-		c.told[owner][notice.Message] = last
+		c.told[owner][key] = last
 	}
 	return news
 }
