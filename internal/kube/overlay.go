@@ -55,16 +55,14 @@ func (v *View) release(key object.Key, answer *object.Observed, succeeded bool) 
 	change := *v.held[key]
 	delete(v.held, key)
 	v.mu.Unlock()
-	if change.Old == change.New {
-		return
-	}
 	if succeeded {
+		// The writer goes by the answer, also if the object has come and gone in the meantime.
 		if answer != nil && change.New != nil && change.New.ResourceVersion == answer.ResourceVersion {
 			return
 		}
 		change.Old = answer
 	}
-	if change.Old != nil || change.New != nil {
+	if change.Old != change.New {
 		v.report(change)
 	}
 }

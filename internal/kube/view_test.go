@@ -120,6 +120,29 @@ func TestAViewIsNeverBehindItsOwnWritesAndEndsUpRight(t *testing.T) {
 	}
 }
 
+func TestAWriterHearsOfWhatHappenedBeforeItsAnswerCame(t *testing.T) {
+	for name, c := range map[string]struct {
+		// after holds whether each change that follows the write is a deletion.
+		after []bool
+		want  int
+	}{"only its echo": {nil, 0}, "an edit": {[]bool{false}, 1}, "a deletion": {[]bool{true}, 1}} {
+		h, key, heard := newHistory(), object.Key{Name: "a"}, 0
+		h.view.options.OnChange = func(Change) { heard++ }
+		h.view.hold(key)
+		h.write("a", "red", false, false)
+		answer := h.stored["a"]
+		for _, deleted := range c.after {
+			h.write("a", "blue", deleted, false)
+		}
+		for len(h.late) > 0 {
+			h.deliver()
+		}
+		if h.view.release(key, h.view.overlay(answer), true); heard != c.want {
+			t.Errorf("%s: heard of %d changes, want %d", name, heard, c.want)
+		}
+	}
+}
+
 func TestAListThatBreaksOffIsNotTakenForAShortOne(t *testing.T) {
 	const list = `{"kind":"List","items":[{"a":1},{"b":[2.5]}],"metadata":{"resourceVersion":"7"}}`
 	for length := range len(list) + 1 {
