@@ -1,7 +1,7 @@
 IMG ?= kindred:dev
 OPERATORS = application backup-policy cat crd-resource yamtam-agent
 IMAGE_PLATFORMS ?= linux-amd64 linux-arm64
-PLATFORMS ?= $(IMAGE_PLATFORMS) darwin-amd64 darwin-arm64 windows-amd64
+PLATFORMS ?= $(IMAGE_PLATFORMS)
 DOCKER ?= docker
 KINDRED ?= bin/kindred
 

@@ -2,6 +2,8 @@ package expr_test
 
 import (
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +24,12 @@ func nested(depth int, leaf any) any {
 
 // The bytes allocated, freed or not, bound both the memory and the time that a refusal takes.
 func TestLimitsRefuseCheaply(t *testing.T) {
-	const costly, large, allowance = "CEL cost limit of 1000000", "limit of 3 MiB", 256 << 20
+	const costly, large = "CEL cost limit of 1000000", "limit of 3 MiB"
+	allowance := uint64(256 << 20)
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		// The race detector makes sync.Pool drop items at random, and regexp then allocates anew.
+		allowance *= 10
+	}
 	bomb := "a: &a [" + strings.Repeat("x,", 99) + "x]\n"
 	for _, name := range "bcdefgh" {
 		bomb += string(name) + ": &" + string(name) + " [" + strings.Repeat("*"+string(name-1)+",", 100) + "]\n"
