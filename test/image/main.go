@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-const usage = "usage: image image|archives [flags] OS-ARCH=BINARY..."
+const usage = "usage: image image|archives [flags] OS-ARCH=BINARY [more]"
 
 // binary is kindred, built for one platform.
 type binary struct {
