@@ -87,6 +87,12 @@ func tidy(o object.Object) object.Object {
 	}
 	// That of a Secret repeats its values.
 	delete(metadata.Map("annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+	// Servers before 1.34 write a null creationTimestamp into every template.
+	for _, path := range [...]string{"spec.template", "spec.jobTemplate", "spec.jobTemplate.spec.template"} {
+		if inner := o.Map(strings.Split(path+".metadata", ".")...); inner["creationTimestamp"] == nil {
+			delete(inner, "creationTimestamp")
+		}
+	}
 	return o
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -28,10 +29,15 @@ func TestShippedRulesAtTheEdges(t *testing.T) {
 	}
 
 	// As long as a name can be, with a digit first and a dot: unfit for a label or a Service.
+	longest := 253
+	if strings.HasPrefix(os.Getenv("KINDRED_KUBE_VERSION"), "1.31.") {
+		// Its Deployment controller adds a hash to the name without shortening it.
+		longest = 242
+	}
 	var parents []object.Object
 	for _, rule := range names {
 		name := "1." + rule
-		parent := sample(rule, name+strings.Repeat("x", 253-len(name)))
+		parent := sample(rule, name+strings.Repeat("x", longest-len(name)))
 		if parent.Get("spec", "replicas") != nil {
 			parent.Set(int64(1), "spec", "replicas")
 		}
