@@ -58,6 +58,12 @@ func (id ID) Encode() string {
 	return id.GroupKind.String() + "/" + id.Namespace + "/" + id.Name
 }
 
+// MadeUpUID stands in for the UID of an object that no server has stored. It is the same every time.
+func (id ID) MadeUpUID() string {
+	digest := Digest(id.Encode())
+	return digest[:8] + "-0000-4000-8000-" + digest[8:]
+}
+
 // DecodeID reverses Encode. It returns the zero ID for anything else.
 func DecodeID(text string) ID {
 	kind, rest, _ := strings.Cut(text, "/")

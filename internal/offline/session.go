@@ -81,7 +81,7 @@ func (s *Session) SetParent(o object.Object) ([]string, error) {
 		return warnings, err
 	}
 	if parent.UID() == "" {
-		parent.Set(uidOf(parent.ID()), "metadata", "uid")
+		parent.Set(parent.ID().MadeUpUID(), "metadata", "uid")
 	}
 	if parent.Get("metadata", "generation") == nil {
 		parent.Set(int64(1), "metadata", "generation")
@@ -182,7 +182,7 @@ func (s *Session) own(o object.Object) object.Object {
 	}
 	marks.Stamp(o)
 	if o.UID() == "" {
-		o.Set(uidOf(o.ID()), "metadata", "uid")
+		o.Set(o.ID().MadeUpUID(), "metadata", "uid")
 	}
 	delete(o.Map("metadata"), "ownerReferences")
 	if marks.Keep == "" && object.CanReference(s.parent.ID().Key, o.ID().Key) {

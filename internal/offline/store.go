@@ -3,7 +3,6 @@
 package offline
 
 import (
-	"fmt"
 	"slices"
 
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -109,10 +108,4 @@ func (s *Store) parentKind(r *rule.Rule, parent object.Object) object.Kind {
 		})
 	})
 	return kind
-}
-
-// uidOf makes up a UID that is the same every time.
-func uidOf(id object.ID) string {
-	digest := object.Digest(id.Encode())
-	return fmt.Sprintf("%s-0000-4000-8000-%s", digest[:8], digest[8:])
 }

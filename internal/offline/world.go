@@ -128,7 +128,7 @@ func (w *world) Create(kind object.Kind, desired object.Object) (*object.Observe
 		return nil, err
 	}
 	metadata := o.Map("metadata")
-	metadata["uid"], metadata["generation"], metadata["creationTimestamp"] = uidOf(id), int64(1), w.now.UTC().Format(time.RFC3339)
+	metadata["uid"], metadata["generation"], metadata["creationTimestamp"] = id.MadeUpUID(), int64(1), w.now.UTC().Format(time.RFC3339)
 	w.sign(o)
 	w.written[id], w.applied[id] = o, desired
 	return observe(o), nil
@@ -152,7 +152,7 @@ func (w *world) Apply(kind object.Kind, desired object.Object) (*object.Observed
 		o.Set(generation+1, "metadata", "generation")
 	}
 	if o.UID() == "" {
-		o.Set(uidOf(id), "metadata", "uid")
+		o.Set(id.MadeUpUID(), "metadata", "uid")
 	}
 	w.sign(o)
 	w.written[id], w.applied[id] = o, desired

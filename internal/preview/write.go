@@ -114,8 +114,7 @@ func (w *world) createAside(kind object.Kind, o object.Object) (object.Object, e
 
 // asNew gives an object that does not exist an identity, and the same one in every plan.
 func asNew(o object.Object, now time.Time) object.Object {
-	digest := object.Digest(o.ID().Encode())
-	uid := fmt.Sprintf("%s-0000-4000-8000-%s", digest[:8], digest[8:])
+	uid := o.ID().MadeUpUID()
 	if o.UID() != "" {
 		o = substitute(o, string(o.UID()), uid)
 	}

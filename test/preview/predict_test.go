@@ -133,6 +133,9 @@ func (b *bench) cameTrue(p *part, before object.Object) {
 	if err != nil {
 		b.T.Fatal(err)
 	}
+	// Servers before 1.34 put this into templates.
+	text = regexp.MustCompile(`(?m)^ *creationTimestamp: null\n`).ReplaceAll(text, nil)
+	text = regexp.MustCompile(`(?m)^( *metadata:)\n( *spec:)$`).ReplaceAll(text, []byte("$1 {}\n$2"))
 	for _, hunk := range p.hunks {
 		pattern := volatile.ReplaceAllString(regexp.QuoteMeta(hunk), `\S+`)
 		pattern = regexp.MustCompile(`['"]\\\*\\\*\\\*.*`).ReplaceAllString(pattern, `\S+`)
