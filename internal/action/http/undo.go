@@ -54,7 +54,8 @@ func (s session) isStillNeeded(undo *request) (bool, error) {
 	case has(tagDamaged):
 		return false, errors.New("the record of another step's requests is damaged")
 	case has(tagPending + digest), has(tagRecipe + undo.Endpoint.URL):
-		return false, action.Waitf("%s waits for another step's request", undo.title())
+		// That request may be given up unsent, and then no call's end brings another pass.
+		return false, &action.Wait{Message: undo.title() + " waits for another step's request", Retry: true}
 	}
 	return false, nil
 }
