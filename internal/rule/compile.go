@@ -43,7 +43,7 @@ func compile(doc *source.Node, params map[string]any, options Options, ps *sourc
 	c := &compiler{options: options, problems: ps, rule: r, spec: doc.Get("spec"), ids: map[string]source.Pos{}}
 	c.base = expr.NewEnv().Unknown(c.explainUnknown).With(VarParams)
 	r.Digest = object.Digest([]any{c.spec.JSON(), params, r.Dir})
-	r.Revision = revisionOf(c.spec, params)
+	r.Revision = revisionOf(c.spec, params, nil)
 	c.compileIdentity(doc)
 	if !c.checkSize() {
 		return r
@@ -73,6 +73,7 @@ func compile(doc *source.Node, params map[string]any, options Options, ps *sourc
 	c.compileAdmission(c.spec.Get("admission"))
 	c.compileConversions(c.spec.Get("conversions"))
 	c.confineToNamespace()
+	c.digestAttachments()
 
 	r.recordReads(statusSlots)
 	for _, step := range r.AllSteps() {

@@ -17,6 +17,8 @@ type Options struct {
 	IsObject bool
 	// Namespace is that of a NamespacedRule that names none. If it is empty, each must.
 	Namespace string
+	// Attachments go before any library or chart of the same name in the files or on the disk.
+	Attachments []Attachment
 }
 
 // Set is the content of some rules files.

@@ -111,13 +111,16 @@ func (c *compiler) compileRollout(n *source.Node) {
 }
 
 // revisionOf returns the digest of what a rule does. Users approve it and kindred stores it, so it may never change.
-func revisionOf(spec *source.Node, params map[string]any) string {
+func revisionOf(spec *source.Node, params, attachments map[string]any) string {
 	content := map[string]any{}
 	fields, _ := spec.JSON().(map[string]any)
 	maps.Copy(content, fields)
 	delete(content, "rollout")
 	delete(content, "suspend")
 	content["params"] = params
+	if len(attachments) > 0 {
+		content["$attachments"] = attachments
+	}
 	digest := object.Digest(content)
 	// A revision that looks like a number would need quotes in YAML.
 	return string(rune('a'+digest[revisionLength]%6)) + digest[1:revisionLength]

@@ -52,6 +52,8 @@ type Rule struct {
 	// Source and Settings are what the rule was loaded from.
 	Source   source.File
 	Settings []Setting
+	// Attachments are the libraries and charts that it uses.
+	Attachments []Attachment
 	// Rollout is nil if the rule has none.
 	Rollout *Rollout
 

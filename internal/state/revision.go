@@ -23,6 +23,8 @@ type Revision struct {
 	IsObject bool `json:"object,omitempty"`
 	// Settings holds each --set, as RULE.NAME=VALUE.
 	Settings []string `json:"settings,omitempty"`
+	// Attachments are the libraries and charts as they were.
+	Attachments []rule.Attachment `json:"attachments,omitempty"`
 	// Digest tells when the rest must be stored again.
 	Digest string `json:"digest"`
 	// MaxDeletions is the rule's or --max-deletions, or nil for no limit.
@@ -35,6 +37,7 @@ type Revision struct {
 func NewRevision(r *rule.Rule, maxDeletions *int) Revision {
 	revision := Revision{
 		Name: r.Name, File: r.Source.Name, Text: r.Source.Data, IsObject: r.IsObject, Digest: r.Digest,
+		Attachments:  r.Attachments,
 		MaxDeletions: r.DeletionLimit(maxDeletions), IsApproved: r.IsApproved(),
 	}
 	for _, setting := range r.Settings {
@@ -45,7 +48,9 @@ func NewRevision(r *rule.Rule, maxDeletions *int) Revision {
 
 // Load compiles the revision. The settings of options give way to its own.
 func (v Revision) Load(options rule.Options) (*rule.Rule, error) {
-	options.Settings, options.IsObject = nil, v.IsObject
+	options.Settings = nil
+	options.IsObject = v.IsObject
+	options.Attachments = v.Attachments
 	for _, text := range v.Settings {
 		setting, err := rule.ParseSetting(text)
 		if err != nil {
