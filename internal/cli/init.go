@@ -139,6 +139,9 @@ func createAll(dir string, files []source.File) (err error) {
 	}()
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
 		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%s exists, so nothing was written: move it, or choose another folder with --dir", path)

@@ -132,6 +132,7 @@ func (a *app) root() *cobra.Command {
 		a.testCommand(),
 
 		a.initCommand(),
+		a.importCommand(),
 		a.schemaCommand(),
 		a.completionCommand(),
 		a.versionCommand(),

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/importer"
+)
+
+type importFlags struct{ dir string }
+
+func (a *app) importCommand() *cobra.Command {
+	f := &importFlags{}
+	command := &cobra.Command{
+		Use:   "import PATH",
+		Short: "Write a rule, a sample and a test from a kro definition or a Helm chart",
+		Long: "Writes rule.yaml, sample.yaml and test.yaml, and lists what it could not carry over.\n" +
+			"If any of the files exists, or the rule would mean something else, nothing is written.",
+		Example: `  # From a kro ResourceGraphDefinition
+  kindred import webapp.yaml --dir webapp
+
+  # From a Helm chart
+  kindred import charts/web --dir web`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return misuse("give one path: a kro ResourceGraphDefinition, or a Helm chart")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			result, err := a.importPath(command.Context(), args[0], f)
+			if err != nil {
+				return err
+			}
+			return a.writeImport(result, f.dir)
+		},
+	}
+	command.Flags().StringVar(&f.dir, "dir", ".", "the `folder` to write to")
+	return command
+}
+
+// importPath chooses the importer.
+func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
+	return a.importKro(ctx, path)
+}
+
+func (a *app) writeImport(result *importer.Result, dir string) error {
+	files := result.Files()
+	if err := createAll(dir, files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if _, err := fmt.Fprintln(a.Out, filepath.Join(dir, file.Name)); err != nil {
+			return err
+		}
+	}
+	if notes := result.Notes.Err(); notes != nil {
+		a.notef("Not carried over, or different:\n%v", notes)
+	}
+	a.notef("Next: read the rule, then\n  kindred validate --rules %s\n  kindred test %s", filepath.Join(dir, importer.RuleFile), dir)
+	return nil
+}
