@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/source"
@@ -37,7 +38,7 @@ func (p *planner) configMap() (object.Object, error) {
 		key := filepath.Base(file.Name)
 		text := file.Data
 		// With a CRD among its rules, the process would need the right to install it.
-		holdsCRD := slices.ContainsFunc(p.CRDs, func(crd source.Document) bool { return crd.Pos.File == file.Name })
+		holdsCRD := slices.ContainsFunc(p.CRDs, func(d source.Document) bool { return d.Pos.File == file.Name && crd.MadeBy(d.Object) == "" })
 		rewrite := holdsCRD || !utf8.Valid(text)
 		if rewrite {
 			var err error

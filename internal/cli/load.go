@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -63,7 +64,10 @@ func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 		return nil, loadErr
 	}
 	crds, err := a.readCRDs(f.crds)
-	l := &loaded{rules: set.Rules, files: files, crds: slices.Concat(set.CRDs, crds)}
+	l := &loaded{rules: set.Rules, files: files}
+	if err == nil {
+		l.crds, err = crd.With(slices.Concat(set.CRDs, crds), set.Rules)
+	}
 	if err == nil {
 		l.catalog, err = schema.NewCatalog(l.crds)
 	}

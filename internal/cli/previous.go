@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -38,9 +39,13 @@ func (a *app) loadPrevious(f *manifestsFlags, given *loaded) (rules []*rule.Rule
 			return nil, nil, err
 		}
 		rules = append(rules, set.Rules...)
-		for _, crd := range set.CRDs {
-			if !slices.ContainsFunc(objectsOf(crds), func(o object.Object) bool { return o.Name() == object.Object(crd.Object).Name() }) {
-				crds = append(crds, crd)
+		defined, err := crd.With(set.CRDs, set.Rules)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, document := range defined {
+			if !slices.ContainsFunc(objectsOf(crds), func(o object.Object) bool { return o.Name() == object.Object(document.Object).Name() }) {
+				crds = append(crds, document)
 			}
 		}
 	}

@@ -133,6 +133,7 @@ func (a *app) root() *cobra.Command {
 
 		a.initCommand(),
 		a.importCommand(),
+		a.crdCommand(),
 		a.schemaCommand(),
 		a.completionCommand(),
 		a.versionCommand(),

@@ -53,9 +53,14 @@ func Check(r *rule.Rule, catalog *schema.Catalog) Findings {
 	return findings
 }
 
-func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
-	c = &checker{rule: r, catalog: catalog, functions: expr.Base().Functions(), tested: map[string]bool{}, claimed: map[string]string{}}
+func newChecker(r *rule.Rule, catalog *schema.Catalog) *checker {
+	c := &checker{rule: r, catalog: catalog, functions: expr.Base().Functions(), tested: map[string]bool{}, claimed: map[string]string{}}
 	c.mistakes = rule.Mistakes{}
+	return c
+}
+
+func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
+	c = newChecker(r, catalog)
 	if r.IsObject {
 		defer c.survivePanic()
 	}
@@ -68,6 +73,7 @@ func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
 	c.status(c.steps(base).with(rule.VarOutcome, outcome()))
 	c.admission(base)
 	c.conversions(base)
+	c.columns()
 	c.namespacedRule()
 	c.unusedSteps()
 	c.unusedParams()

@@ -72,6 +72,7 @@ func compile(doc *source.Node, params map[string]any, options Options, ps *sourc
 	c.orderRemovals()
 	c.compileAdmission(c.spec.Get("admission"))
 	c.compileConversions(c.spec.Get("conversions"))
+	c.compileSchema(c.spec.Get("schema"))
 	c.confineToNamespace()
 	c.digestAttachments()
 

@@ -16,6 +16,7 @@ func Grammar(actions []Syntax) Shape {
 		)},
 		Key{Name: "spec", Required: true, Doc: "What the rule watches and does.", Shape: RecordOf(
 			Key{Name: "watch", Required: true, Shape: watchShape(), Doc: "The objects that are this rule's parents."},
+			Key{Name: "schema", Shape: schemaShape(), Doc: "Defines the watched kind, in place of a CRD."},
 			Key{Name: "serviceAccountName", Shape: Of(Word), Doc: "The ServiceAccount that the rule acts as: one of the state namespace, or of a " + NamespacedKind + "'s own."},
 			Key{Name: "params", Shape: DictOf(Of(Any)), Doc: "Named constants, which --set can override."},
 			Key{Name: "endpoints", Shape: DictOf(endpointShape()), Doc: "The outside services that steps may call, by name."},

@@ -56,6 +56,8 @@ type Rule struct {
 	Attachments []Attachment
 	// Rollout is nil if the rule has none.
 	Rollout *Rollout
+	// Schema is nil unless the rule defines the kind that it watches.
+	Schema *Schema
 
 	// Formerly holds the stored names that the rule has had.
 	Formerly []string

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -114,6 +115,9 @@ func loadSubject(doc *source.Node, options Options) (*subject, error) {
 			return nil, problem(path.Pos, "%s holds no CustomResourceDefinition", path.Text())
 		}
 		crds = append(crds, documents...)
+	}
+	if crds, err = crd.With(crds, set.Rules); err != nil {
+		return nil, err
 	}
 	s.catalog, err = schema.NewCatalog(crds)
 	return s, err

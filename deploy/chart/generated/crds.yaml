@@ -804,6 +804,55 @@ items:
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                schema:
+                  description: Defines the watched kind, in place of a CRD.
+                  nullable: true
+                  properties:
+                    categories:
+                      description: Groups of kinds that kubectl can list together.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      type: array
+                      x-kubernetes-preserve-unknown-fields: true
+                    columns:
+                      description: Columns for kubectl get, each with a path such
+                        as .spec.image.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    plural:
+                      description: 'The kind''s plural in lower case. Default: the
+                        English one.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    scope:
+                      description: 'Namespaced or Cluster. Default: Namespaced.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    shortNames:
+                      description: Other names for the kind in kubectl.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      type: array
+                      x-kubernetes-preserve-unknown-fields: true
+                    spec:
+                      description: The fields of a parent's spec, each as in `integer
+                        | default=1 minimum=0`, or a map of more fields.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    types:
+                      description: Named types that fields may use, written as the
+                        fields are.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 serviceAccountName:
                   description: 'The ServiceAccount that the rule acts as: one of the
                     state namespace, or of a NamespacedRule''s own.'
@@ -2238,6 +2287,55 @@ items:
                       description: 'How long one parent may take to be ready again.
                         Default: 10m.'
                       nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                schema:
+                  description: Defines the watched kind, in place of a CRD.
+                  nullable: true
+                  properties:
+                    categories:
+                      description: Groups of kinds that kubectl can list together.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      type: array
+                      x-kubernetes-preserve-unknown-fields: true
+                    columns:
+                      description: Columns for kubectl get, each with a path such
+                        as .spec.image.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    plural:
+                      description: 'The kind''s plural in lower case. Default: the
+                        English one.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    scope:
+                      description: 'Namespaced or Cluster. Default: Namespaced.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    shortNames:
+                      description: Other names for the kind in kubectl.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      type: array
+                      x-kubernetes-preserve-unknown-fields: true
+                    spec:
+                      description: The fields of a parent's spec, each as in `integer
+                        | default=1 minimum=0`, or a map of more fields.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    types:
+                      description: Named types that fields may use, written as the
+                        fields are.
+                      nullable: true
+                      type: object
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"yamtam.io/kindred/internal/crd"
+	"yamtam.io/kindred/internal/source"
+)
+
+func (a *app) crdCommand() *cobra.Command {
+	f := &ruleFlags{namespace: "default"}
+	command := &cobra.Command{
+		Use:   "crd --rules PATH",
+		Short: "Print the CRDs that the rules' schemas stand for",
+		Long:  "Prints a CustomResourceDefinition for each rule that has a `schema`. It needs no cluster.",
+		Example: `  kindred crd --rules site.yaml
+
+  # Install it yourself, where kindred may not
+  kindred crd --rules site.yaml | kubectl apply --server-side -f -`,
+		Args: noArgs,
+		RunE: func(*cobra.Command, []string) error { return a.printCRDs(f) },
+	}
+	f.bind(command)
+	return command
+}
+
+func (a *app) printCRDs(f *ruleFlags) error {
+	given, err := a.load(f)
+	if err != nil {
+		return err
+	}
+	made, err := crd.With(nil, given.rules)
+	if err != nil {
+		return err
+	}
+	if len(made) == 0 {
+		return errors.New("no rule here has a `schema`, so there is no CRD to print")
+	}
+	texts := make([][]byte, len(made))
+	for i, document := range made {
+		if texts[i], err = source.Marshal(document.Object); err != nil {
+			return err
+		}
+	}
+	_, err = a.Out.Write(bytes.Join(texts, []byte("---\n")))
+	return err
+}
