@@ -23,7 +23,7 @@ type Client interface {
 	Start(Call)
 }
 
-// Reader reads objects. Only Read and KindOf cost a request. A cache that
+// Reader reads objects. Only Read, KindOf and Capabilities cost a request. A cache that
 // cannot answer returns an error; it is never taken for empty.
 type Reader interface {
 	// Kind resolves a kind that the rule names. One that is not served is a *Wait.
@@ -32,6 +32,8 @@ type Reader interface {
 	KindOf(context.Context, kschema.GroupKind) (object.Kind, bool, error)
 	// Schema returns the schema of a custom kind, or nil.
 	Schema(object.Kind) *schema.Schema
+	// Capabilities returns the cluster's version and APIs, as they were a short while ago.
+	Capabilities(context.Context) (*schema.Capabilities, error)
 
 	// Child returns the object of that name if it bears this rule's labels, or
 	// nil. It may still be somebody else's.

@@ -29,6 +29,8 @@ type Discovery struct {
 	http   *http.Client
 	mu     sync.Mutex
 	groups map[kschema.GroupVersion]*discovered
+	// capabilities is loaded only for a rule that asks.
+	capabilities capabilitiesCache
 }
 
 type discovered struct {
@@ -106,6 +108,7 @@ func (d *Discovery) API(ctx context.Context, gv kschema.GroupVersion, maxAge tim
 		}
 		if old == nil || api.etag != old.etag || !slices.Equal(api.Kinds, old.Kinds) {
 			group.api.Store(api)
+			d.capabilities.isStale.Store(true)
 		}
 	}
 	group.at = time.Now()

@@ -80,6 +80,10 @@ func (c *client) KindOf(ctx context.Context, kind kschema.GroupKind) (object.Kin
 	return c.env.Cluster.Discovery.Preferred(ctx, kind)
 }
 
+func (c *client) Capabilities(ctx context.Context) (*schema.Capabilities, error) {
+	return c.env.Cluster.Discovery.Capabilities(ctx)
+}
+
 func (c *client) Schema(kind object.Kind) *schema.Schema { return c.watches.schema(kind) }
 
 func (c *client) Child(kind object.Kind, key object.Key) (*object.Observed, error) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"yamtam.io/kindred/internal/action/helm"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/reload"
 	"yamtam.io/kindred/internal/source"
@@ -34,11 +35,13 @@ func LoadFiles(paths []string, reloadDelay time.Duration, redactor *object.Redac
 	f := &Files{paths: paths, load: load, outcome: loadOutcome{redactor: redactor, changed: make(chan struct{}, 1)}}
 	if reloadDelay > 0 && len(paths) > 0 && reload.CanWatch(slices.DeleteFunc(slices.Clone(paths), isMissing)) {
 		// Read before loading, so that no change is missed.
-		f.delay, f.content = reloadDelay, reload.Read(paths)
+		f.delay, f.content = reloadDelay, f.read()
 	}
 	f.first, f.firstErr = load()
 	return f, f.firstErr
 }
+
+func (f *Files) read() reload.Content { return reload.Read(f.paths).Stamped(helm.Stamp) }
 
 // isMissing is true for a path that may yet appear.
 func isMissing(path string) bool {
@@ -65,7 +68,7 @@ func (m *manager) follow(ctx context.Context, f *Files) (stop func()) {
 	var following sync.WaitGroup
 	if f.delay > 0 && !m.Once {
 		following.Go(func() {
-			reload.Watch(ctx, f.paths, f.content, f.delay, func(stable reload.Content) reload.Verdict { return m.reload(ctx, f, stable) })
+			reload.Watch(ctx, f.read, f.content, f.delay, func(stable reload.Content) reload.Verdict { return m.reload(ctx, f, stable) })
 		})
 	}
 	if m.ClusterRules && !m.Once {
@@ -79,7 +82,7 @@ func (m *manager) follow(ctx context.Context, f *Files) (stop func()) {
 
 func (m *manager) reload(ctx context.Context, f *Files, stable reload.Content) reload.Verdict {
 	given, err := f.load()
-	if !reload.Read(f.paths).Equal(stable) {
+	if !f.read().Equal(stable) {
 		// What was loaded is not what had come to rest.
 		return reload.Again
 	}

@@ -121,6 +121,10 @@ func (pc *planClient) KindOf(ctx context.Context, kind kschema.GroupKind) (objec
 	return pc.base.KindOf(ctx, kind)
 }
 
+func (pc *planClient) Capabilities(ctx context.Context) (*schema.Capabilities, error) {
+	return pc.base.Capabilities(ctx)
+}
+
 func (pc *planClient) Schema(kind object.Kind) *schema.Schema {
 	if pc.whyNoDryRun(kind) != "" {
 		return pc.catalog.Schema(kind.GroupVersionKind)

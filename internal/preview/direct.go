@@ -51,6 +51,10 @@ func (d direct) KindOf(ctx context.Context, kind kschema.GroupKind) (object.Kind
 	return d.env.Cluster.Discovery.Preferred(ctx, kind)
 }
 
+func (d direct) Capabilities(ctx context.Context) (*schema.Capabilities, error) {
+	return d.env.Cluster.Discovery.Capabilities(ctx)
+}
+
 func (d direct) Schema(kind object.Kind) *schema.Schema {
 	if api := d.apis[kind.GroupVersion()]; api != nil {
 		return api.Schemas[kind.Kind]

@@ -29,6 +29,8 @@ const (
 type Content struct {
 	files   []source.File
 	problem string
+	// stamp stands for what the files refer to.
+	stamp string
 }
 
 // CanWatch reports whether the paths can be read more than once, which a pipe cannot.
@@ -48,9 +50,15 @@ func Read(paths []string) Content {
 	return Content{files: files}
 }
 
+// Stamped returns the content with a text that changes when something that its files refer to does.
+func (c Content) Stamped(stamp func([]source.File) string) Content {
+	c.stamp = stamp(c.files)
+	return c
+}
+
 // Equal reports whether nothing has changed.
 func (c Content) Equal(other Content) bool {
-	return c.problem == other.problem && slices.EqualFunc(c.files, other.files, func(a, b source.File) bool {
+	return c.problem == other.problem && c.stamp == other.stamp && slices.EqualFunc(c.files, other.files, func(a, b source.File) bool {
 		return a.Name == b.Name && bytes.Equal(a.Data, b.Data)
 	})
 }
@@ -78,9 +86,9 @@ const (
 	Again
 )
 
-// Watch calls use whenever the paths have changed and then stayed the same for
+// Watch calls use whenever what read returns has changed and then stayed the same for
 // delay, until ctx ends. The content in use at the start is given.
-func Watch(ctx context.Context, paths []string, inUse Content, delay time.Duration, use func(Content) Verdict) {
+func Watch(ctx context.Context, read func() Content, inUse Content, delay time.Duration, use func(Content) Verdict) {
 	ticker := time.NewTicker(max(delay/looks, time.Millisecond))
 	defer ticker.Stop()
 	w := watcher{inUse: inUse, last: inUse}
@@ -89,7 +97,7 @@ func Watch(ctx context.Context, paths []string, inUse Content, delay time.Durati
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			w.look(Read(paths), use)
+			w.look(read(), use)
 		}
 	}
 }

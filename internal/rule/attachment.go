@@ -19,6 +19,9 @@ type Attachment struct {
 	Digest string `json:"digest"`
 }
 
+// ChartKind is the Kind of an attachment that holds a Helm chart.
+const ChartKind = "Chart"
+
 // FindAttachment returns the attachment of that kind and name.
 func FindAttachment(attachments []Attachment, kind, name string) (Attachment, bool) {
 	i := slices.IndexFunc(attachments, func(a Attachment) bool { return a.Kind == kind && a.Name == name })

@@ -39,6 +39,10 @@ func (c *client) KindOf(ctx context.Context, kind kschema.GroupKind) (object.Kin
 	return schema.Guess(kind.WithVersion("")), true, nil
 }
 
+func (c *client) Capabilities(ctx context.Context) (*schema.Capabilities, error) {
+	return c.store.catalog.Capabilities(), nil
+}
+
 func (c *client) Schema(kind object.Kind) *schema.Schema {
 	return c.store.catalog.Schema(kind.GroupVersionKind)
 }

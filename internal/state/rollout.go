@@ -12,6 +12,7 @@ import (
 
 	"yamtam.io/kindred/internal/cluster"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
 )
 
 // A rollout is a Secret, as rules and their parameters may hold credentials.
@@ -156,7 +157,7 @@ func (s Store) WriteRollout(ctx context.Context, ruleName string, rollout *Rollo
 		return over, err
 	}
 	if !fits {
-		return over, fmt.Errorf("the revisions of rule %s do not fit in a Secret; give the rule a file of its own", ruleName)
+		return over, fmt.Errorf("the revisions of rule %s do not fit in a Secret; %s", ruleName, rollout.howToShrink())
 	}
 	secret := object.Object{"apiVersion": "v1", "kind": "Secret", "type": rolloutType, "data": data, "metadata": map[string]any{
 		"name": RolloutName(ruleName), "namespace": s.Namespace, "labels": map[string]any{LabelRolloutOf: ruleName},
@@ -171,6 +172,23 @@ func (s Store) WriteRollout(ctx context.Context, ruleName string, rollout *Rollo
 		return over, err
 	}
 	return StoredRollout{rollout, written.ResourceVersion()}, nil
+}
+
+// howToShrink blames the largest chart, if there is one.
+func (r *Rollout) howToShrink() string {
+	var largest rule.Attachment
+	for _, revision := range r.Revisions {
+		for _, attachment := range revision.Attachments {
+			if attachment.Kind == rule.ChartKind && len(attachment.Data) > len(largest.Data) {
+				largest = attachment
+			}
+		}
+	}
+	if largest.Data == nil {
+		return "give the rule a file of its own"
+	}
+	return fmt.Sprintf("each holds its chart, and %s is %d KiB when packed: list what it does not need in .helmignore, "+
+		"or run without `rollout`, --max-deletions and --keep-last-good", largest.Name, len(largest.Data)>>10)
 }
 
 // UpdateRollout stores what change makes of a rule's rollout, if there is one and change returns true.

@@ -418,6 +418,40 @@ items:
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          helm:
+                            description: Renders a Helm chart. The step's value is
+                              the list of its manifests.
+                            nullable: true
+                            properties:
+                              chart:
+                                description: The chart's folder or archive, from the
+                                  rule's folder.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              hooks:
+                                description: '`skip` leaves the chart''s hooks out.
+                                  Default: `fail`.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: 'The release''s name. Default: the parent''s.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              namespace:
+                                description: 'The release''s namespace. Default: the
+                                  parent''s, or else `default`.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              timeout:
+                                description: 'For one run of helm. Default: 30s.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              values:
+                                description: A template for the chart's values.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           http:
                             description: Sends a request whenever its rendering changes.
                             nullable: true
@@ -982,6 +1016,40 @@ items:
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
                             description: 'Default: the parent''s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      helm:
+                        description: Renders a Helm chart. The step's value is the
+                          list of its manifests.
+                        nullable: true
+                        properties:
+                          chart:
+                            description: The chart's folder or archive, from the rule's
+                              folder.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          hooks:
+                            description: '`skip` leaves the chart''s hooks out. Default:
+                              `fail`.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: 'The release''s name. Default: the parent''s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          namespace:
+                            description: 'The release''s namespace. Default: the parent''s,
+                              or else `default`.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          timeout:
+                            description: 'For one run of helm. Default: 30s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          values:
+                            description: A template for the chart's values.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -1904,6 +1972,40 @@ items:
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          helm:
+                            description: Renders a Helm chart. The step's value is
+                              the list of its manifests.
+                            nullable: true
+                            properties:
+                              chart:
+                                description: The chart's folder or archive, from the
+                                  rule's folder.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              hooks:
+                                description: '`skip` leaves the chart''s hooks out.
+                                  Default: `fail`.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: 'The release''s name. Default: the parent''s.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              namespace:
+                                description: 'The release''s namespace. Default: the
+                                  parent''s, or else `default`.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              timeout:
+                                description: 'For one run of helm. Default: 30s.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              values:
+                                description: A template for the chart's values.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           http:
                             description: Sends a request whenever its rendering changes.
                             nullable: true
@@ -2468,6 +2570,40 @@ items:
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
                             description: 'Default: the parent''s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      helm:
+                        description: Renders a Helm chart. The step's value is the
+                          list of its manifests.
+                        nullable: true
+                        properties:
+                          chart:
+                            description: The chart's folder or archive, from the rule's
+                              folder.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          hooks:
+                            description: '`skip` leaves the chart''s hooks out. Default:
+                              `fail`.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: 'The release''s name. Default: the parent''s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          namespace:
+                            description: 'The release''s namespace. Default: the parent''s,
+                              or else `default`.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          timeout:
+                            description: 'For one run of helm. Default: 30s.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          values:
+                            description: A template for the chart's values.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object

@@ -26,6 +26,11 @@ type child struct {
 }
 
 func (a *apply) newChild(r *action.Run, t target) *child {
+	if a.followsChart && object.IsKeptByHelm(t.rendered) {
+		kept := *a
+		kept.keep = true
+		a = &kept
+	}
 	c := &child{apply: a, target: t, run: r, adopt: a.adopt, history: r.History(t.id)}
 	c.referenced = !a.keep && !r.Step.Final && object.CanReference(r.Parent.ID.Key, t.id.Key)
 	c.labels = object.OwnershipLabels{Owner: r.Parent.Owner, Parent: r.Parent.ID.Encode(), Step: r.Step.Key(), Item: r.Item, Depth: r.Parent.Depth + 1}

@@ -41,6 +41,8 @@ type apply struct {
 	kinds           []rule.Use
 	ignore          []object.Path
 	maxUnavailable  int
+	// followsChart is set after a `helm` step. Other rules give Helm's annotations no meaning.
+	followsChart bool
 
 	adopt, recreate, keep, createOnly, accumulate bool
 }
@@ -51,6 +53,7 @@ func parse(scope *rule.Scope, step *source.Node) rule.Action {
 		createOnly: step.Get("createOnly").True(), accumulate: step.Get("accumulate").True(),
 		ignore: scope.Paths(step.Get("ignore")), maxUnavailable: parseMaxUnavailable(scope, step),
 	}
+	a.followsChart = slices.ContainsFunc(scope.Rule.Attachments, func(a rule.Attachment) bool { return a.Kind == rule.ChartKind })
 	if a.createOnly {
 		scope = scope.WithRandom()
 	}

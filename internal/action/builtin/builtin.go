@@ -7,6 +7,7 @@ import (
 	deletion "yamtam.io/kindred/internal/action/delete"
 	"yamtam.io/kindred/internal/action/event"
 	"yamtam.io/kindred/internal/action/exec"
+	"yamtam.io/kindred/internal/action/helm"
 	"yamtam.io/kindred/internal/action/http"
 	"yamtam.io/kindred/internal/action/lookup"
 	"yamtam.io/kindred/internal/action/patch"
@@ -26,5 +27,6 @@ func Actions() action.Registry {
 		http.Type(),
 		event.Type(),
 		exec.Type(),
+		helm.Type(),
 	}
 }

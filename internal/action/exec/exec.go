@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/action/process"
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
@@ -39,14 +40,14 @@ type plugin struct {
 	dir     string
 	input   *expr.Template
 	timeout time.Duration
-	running chan struct{}
+	running process.Pool
 }
 
 func parse(scope *rule.Scope, step *source.Node) rule.Action {
 	n := step.Get("exec")
 	p := &plugin{
 		dir: scope.Rule.Dir, input: scope.Template(n.Get("input")),
-		timeout: rule.DurationOf(n.Get("timeout"), defaultTimeout), running: make(chan struct{}, maxRunning),
+		timeout: rule.DurationOf(n.Get("timeout"), defaultTimeout), running: make(process.Pool, maxRunning),
 	}
 	for _, word := range n.Get("command").Elements() {
 		p.command = append(p.command, strings.ReplaceAll(word.Text(), "$${", "${"))
