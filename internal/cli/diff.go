@@ -110,6 +110,7 @@ func (a *app) diff(ctx context.Context, f *diffFlags) error {
 		return err
 	}
 	planner := preview.NewPlanner(env, a.actions, given.catalog)
+	planner.FollowInto(given.rules)
 	crds, err := planner.PlanCRDs(ctx, objectsOf(given.crds), log)
 	if err != nil {
 		return err
@@ -126,6 +127,8 @@ func (a *app) diff(ctx context.Context, f *diffFlags) error {
 		survey = planner.All(ctx, given.rules, progress.count)
 		forecasts = planner.Forecasts(ctx, given.rules, survey, progress.count)
 	}
+	// This comes after the forecasts, since what a parent's change removes is not due to a change of its rule.
+	planner.Follow(ctx, survey, false, progress.count)
 	if progress.stop(); ctx.Err() != nil {
 		return errors.New("interrupted")
 	}

@@ -35,6 +35,7 @@ func (a *app) renderCommand() *cobra.Command {
 		Use:   "render --rules PATH -f PATH",
 		Short: "Print the children of some parents, with no cluster",
 		Long: "Prints the children of the parents in -f as YAML that kubectl apply accepts, Secrets included.\n" +
+			"A child that is a parent too is followed by its own children.\n" +
 			"No request is sent. Steps that wait and objects that would be patched are named on standard error.\n" +
 			"A failed step exits 1.",
 		Example: `  kindred render --rules site.yaml -f my-site.yaml --crd crd.yaml
@@ -92,21 +93,25 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 	}
 
 	progress := startProgress(a.Err, "rendering")
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(jobs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				jobs[i].run(ctx, store, a.actions, now, f)
-				progress.count(int(i), len(jobs))
-			}
-		})
+	rendered := map[renderingID]bool{}
+	for level := jobs; len(level) > 0; level = nextLevel(store, given.rules, level, rendered) {
+		var next atomic.Int64
+		var workers sync.WaitGroup
+		for range runtime.GOMAXPROCS(0) {
+			workers.Go(func() {
+				for i := next.Add(1) - 1; i < int64(len(level)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+					level[i].run(ctx, store, a.actions, now, f)
+					level[i].keepWatched(store, given.rules)
+					progress.count(int(i), len(level))
+				}
+			})
+		}
+		workers.Wait()
 	}
-	workers.Wait()
 	if progress.stop(); ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
-	return a.printRenderings(jobs)
+	return a.printRenderings(withBelow(nil, jobs))
 }
 
 // pair returns a rendering for each parent and rule that watches its kind.

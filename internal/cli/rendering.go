@@ -23,6 +23,13 @@ type rendering struct {
 	documents []renderedDocument
 	notes     []string
 	failed    bool
+
+	// asChild is set if the parent is another rendering's child.
+	asChild *renderedChild
+	descent simulate.Descent
+	// children holds those that may be parents too, and below their renderings.
+	children []renderedChild
+	below    []*rendering
 }
 
 type renderedDocument struct {
@@ -52,23 +59,42 @@ func (r *rendering) add(id object.ID, o object.Object) {
 func (r *rendering) run(ctx context.Context, store *simulate.Store, actions action.Registry, now time.Time, f *renderFlags) {
 	given := object.Object(r.parent.Object)
 	r.id, r.parent.Object = given.ID(), nil
+	isDeleted := r.asChild != nil && r.asChild.isDeleted
+	if isDeleted {
+		given = given.Clone()
+		given.Set(now.UTC().Format(time.RFC3339), "metadata", "deletionTimestamp")
+	}
 	session, warnings, err := store.Session(r.rule, actions, given)
+	where := r.parent.Pos.String() + ": "
+	if r.asChild != nil {
+		where = ""
+	}
 	for _, warning := range warnings {
-		r.notef("%s: %s", r.parent.Pos, warning)
+		r.notef("%s%s", where, warning)
 	}
 	if err != nil {
-		r.failf("%s: %v", r.parent.Pos, err)
+		r.failf("%s%v", where, err)
 		return
 	}
 	parent := session.Parent()
 	r.id = parent.ID()
 	result := session.FinalPass(ctx, now)
+	if r.asChild != nil && result.State == engine.Unmatched && len(result.Deleted)+len(result.Calls)+len(result.Notices) == 0 {
+		return
+	}
+	if isDeleted {
+		result.Deleted = append(result.Deleted, session.CollectGarbage()...)
+	}
+	r.noteChildren(store, session, result)
+	r.explain(result)
+	if isDeleted {
+		return
+	}
 	for _, step := range result.Leaves() {
 		if step.Manifest != nil {
 			r.add(step.Child, step.Manifest)
 		}
 	}
-	r.explain(result)
 	showsParent := f.status
 	for _, id := range result.Patched {
 		switch {
@@ -82,6 +108,9 @@ func (r *rendering) run(ctx context.Context, store *simulate.Store, actions acti
 	}
 	if showsParent {
 		shown := parent.Clone()
+		if r.asChild != nil {
+			shown, given = withoutOwner(shown), store.Get(r.id)
+		}
 		// What was made up for the pass would mislead.
 		for _, key := range [...]string{"uid", "generation", "creationTimestamp"} {
 			if given.Get("metadata", key) == nil {
@@ -106,7 +135,7 @@ func (r *rendering) explain(result *simulate.Result) {
 	case engine.Paused:
 		r.notef("paused: %s", result.Message)
 	case engine.Deleting:
-		if slices.Contains(result.Deleted, r.id) {
+		if slices.Contains(result.Deleted, r.id) || r.asChild != nil {
 			break
 		}
 		r.notef("it is being deleted, so only finalizer steps run")

@@ -95,6 +95,7 @@ func (a *app) tree(ctx context.Context, f *treeFlags, args []string) error {
 		return err
 	}
 	planner, all := preview.NewPlanner(env, a.actions, given.catalog), &preview.Survey{}
+	planner.FollowInto(given.rules)
 	for _, parents := range wanted {
 		rules, err := rulesOfKind(ctx, planner, given.rules, parents.kind)
 		if err != nil {
@@ -105,12 +106,15 @@ func (a *app) tree(ctx context.Context, f *treeFlags, args []string) error {
 			all.Plans, all.Errors, all.Notes = append(all.Plans, s.Plans...), append(all.Errors, s.Errors...), append(all.Notes, s.Notes...)
 		}
 	}
+	planner.Follow(ctx, all, true, progress.count)
 	if progress.stop(); ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
-	trees := make([]string, len(all.Plans))
-	for i, plan := range all.Plans {
-		trees[i] = printerFor(a.Out).Tree(plan)
+	var trees []string
+	for _, plan := range all.Plans {
+		if plan.Above == nil {
+			trees = append(trees, printerFor(a.Out).Tree(plan))
+		}
 	}
 	if _, err := fmt.Fprint(a.Out, strings.Join(trees, "\n")); err != nil {
 		return err

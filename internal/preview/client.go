@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -55,6 +56,10 @@ type planClient struct {
 	redactors []*object.Redactor
 	// met is the one of the redactors that knows the Secrets which the plan writes to.
 	met *object.Redactor
+	// scrubAbove is set if the parent is another plan's child, and readsSecret if the rule reads what that plan has made from a Secret.
+	scrubAbove  func(string) string
+	readsSecret bool
+	scrubbing   sync.Mutex
 }
 
 // entry is an object that the plan writes to.
@@ -78,6 +83,7 @@ func newPlanClient(ctx context.Context, p *Planner, in engine.Input, given *stan
 		origin:  in.Parent.Object(),
 		entries: map[object.ID]*entry{}, unserved: map[kschema.GroupKind]bool{}, noted: map[callID]bool{},
 	}
+	pc.plan.id = planID{in.Rule.Title(), in.Parent.ID}
 	pc.parentLocal = pc.whyNoDryRun(in.Kind)
 	if given != nil {
 		pc.origin, pc.wholeParent = given.object, given.object

@@ -49,7 +49,7 @@ func (pc *planClient) describe(id object.ID, e *entry) (Change, bool) {
 		}
 	}
 
-	secret := &object.Projection{}
+	secret := pc.secretFields()
 	if object.IsSecret(id.GroupKind) {
 		secret.Add("data").Add("stringData")
 		pc.learn(e.before, e.after)
@@ -154,12 +154,12 @@ func (pc *planClient) describeParent() (changes []Change) {
 			return part
 		}
 		if before, after := part(pc.origin), part(pc.parent); !object.Equal(map[string]any(before), map[string]any(after)) {
-			c := Change{Verb: verb, APIVersion: pc.kind.APIVersion(), ID: pc.plan.Parent, Local: pc.parentLocal}
+			c := Change{Verb: verb, APIVersion: pc.kind.APIVersion(), ID: pc.shown(pc.plan.Parent, nil), Local: pc.parentLocal}
 			c.Before, c.After = pc.masker().objects(before, after, secret)
 			changes = append(changes, c)
 		}
 	}
 	add(Finalizers, nil, "metadata", "finalizers")
-	add(Status, pc.rule.SecretStatus(), "status")
+	add(Status, pc.secretFields().Merge(pc.rule.SecretStatus()), "status")
 	return changes
 }

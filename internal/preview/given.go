@@ -105,11 +105,7 @@ func (p *Planner) watches(r *rule.Rule, kind object.Kind) bool {
 }
 
 func (p *Planner) planGiven(ctx context.Context, c *ruleWatch, m manifest, isServed bool) (plan *Plan, err error) {
-	kinds := []kschema.GroupVersionKind{m.kind.GroupVersionKind}
-	if !isServed {
-		kinds = append(kinds, c.Rule.UsedKinds()...)
-	}
-	reader, err := p.newDirect(ctx, kinds)
+	reader, err := p.newDirect(ctx, []kschema.GroupVersionKind{m.kind.GroupVersionKind})
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +116,7 @@ func (p *Planner) planGiven(ctx context.Context, c *ruleWatch, m manifest, isSer
 	if isServed {
 		plan, err = p.plan(ctx, c.RuleController, j)
 	} else {
-		plan, _ = p.simulate(ctx, engine.Input{
-			Rule: c.Rule, Actions: p.actions, Client: reader, Kind: m.kind, Now: time.Now(),
-			Parent: object.Observe(j.standIn.object, engine.ParentTransform(c.Rule, m.kind)),
-		}, j)
+		plan, err = p.planUnserved(ctx, c.Rule, m.kind, j)
 	}
 	if plan != nil && plan.State == engine.Unmatched {
 		plan.Warnings = append(plan.Warnings, unmatched)

@@ -21,6 +21,9 @@ func (pc *planClient) learn(secrets ...object.Object) {
 }
 
 func (pc *planClient) scrub(text string) string {
+	if pc.scrubAbove != nil {
+		text = pc.scrubAbove(text)
+	}
 	for _, redactor := range pc.redactors {
 		text = redactor.Scrub(text)
 	}
@@ -29,7 +32,7 @@ func (pc *planClient) scrub(text string) string {
 
 // shown returns an identity that is fit to print.
 func (pc *planClient) shown(id object.ID, secret *object.Projection) object.ID {
-	if secret.At("metadata", "name").IsWhole() {
+	if pc.readsSecret || secret.At("metadata", "name").IsWhole() {
 		id.Name = pc.scrub(id.Name)
 	}
 	return id

@@ -26,6 +26,8 @@ type Node struct {
 	State  engine.State
 	Reason string
 	Below  []*Node
+	// child is set for a child.
+	child object.ID
 }
 
 // explain shows the cluster as it is: what the pass has only pretended to do is pending.
@@ -135,7 +137,7 @@ func (pc *planClient) childNode(id object.ID, child action.Child, maker *rule.St
 	if shown.Namespace == pc.plan.Parent.Namespace {
 		shown.Namespace = ""
 	}
-	node := &Node{Name: shown.String(), State: engine.Ready}
+	node := &Node{Name: shown.String(), State: engine.Ready, child: id}
 	if e := pc.entries[id]; e != nil {
 		if change, changes := pc.describe(id, e); changes {
 			node.State, node.Reason = Pending, pendingReason(change)

@@ -11,6 +11,7 @@ import (
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/simulate"
 )
 
 // Verb is what would happen to an object.
@@ -72,7 +73,18 @@ type Plan struct {
 	OtherRevision string
 	// WakeAt is when the rule has asked for its next pass, or zero. The plan holds only until then.
 	WakeAt time.Time
+	// Above is set by Follow: it is the plan that has this one's parent as a child.
+	Above *Plan
 
+	// id holds Parent as it is, even if the name is made from a Secret.
+	id planID
+	// children holds those that may be parents too, and below the plans that Follow has for them.
+	children []followedChild
+	below    []*Plan
+	descent  simulate.Descent
+	// entries and order are the writes of a followed child's deletion.
+	entries map[object.ID]*entry
+	order   []object.ID
 	// again is when the plan may change although nothing else does, or zero.
 	again time.Time
 	// outputs holds what its pure calls gave.

@@ -13,6 +13,7 @@ import (
 	"yamtam.io/kindred/internal/controller"
 	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
 )
 
@@ -34,6 +35,8 @@ type Planner struct {
 	unsettled map[kschema.GroupKind]string
 	// given holds the objects that lookups find as if they had been applied.
 	given map[object.ID]object.Object
+	// followed holds the rules into which children are followed.
+	followed []*rule.Rule
 }
 
 // NewPlanner returns a Planner. The catalog holds the CRDs that the user gave.
@@ -55,6 +58,12 @@ type job struct {
 	explain bool
 	// outputs spares running a plug-in again for the same input.
 	outputs map[callID]*action.Reply
+
+	// inherited is set if the parent is another plan's child.
+	inherited *inheritedSecrets
+	// isDeletion is set if that plan deletes it. If it replaces it, deletion is the plan for the old one.
+	isDeletion bool
+	deletion   *Plan
 }
 
 // plan returns nil if there is no such parent, or the rule cannot run yet.
@@ -83,9 +92,15 @@ func (p *Planner) plan(ctx context.Context, c *controller.RuleController, j job)
 func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, *engine.Report) {
 	pc := newPlanClient(ctx, p, in, j.standIn)
 	pc.earlier, pc.plan.outputs = j.outputs, map[callID]*action.Reply{}
+	if j.inherited != nil {
+		pc.inherit(j.inherited)
+	}
+	if j.deletion != nil {
+		pc.continueAfter(j.deletion)
+	}
 	children, _ := in.Client.Children()
 	in.Client, in.Carry, in.Lost = pc, nil, nil
-	in.SkipsTurns = !j.explain
+	in.SkipsTurns = !j.explain || j.isDeletion
 	in.MayRemove = func(removal engine.Removal) error {
 		pc.plan.Removals = appendNew(pc.plan.Removals, removal)
 		return nil
@@ -110,15 +125,19 @@ func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, 
 		in.Carry, in.Parent = report.Carry, object.Observe(pc.parent, engine.ParentTransform(in.Rule, in.Kind))
 	}
 	report.Carry = nil
+	if j.isDeletion {
+		pc.collectGarbage(ctx)
+	}
 	if pc.finish(report); report.State == engine.Unmatched && report.Message == "" {
 		pc.plan.Message = unmatched
 	}
 	if j.explain {
 		pc.plan.Steps = pc.explain(report, children)
-		if report.State == engine.Deleting && report.Message == "" {
+		if report.State == engine.Deleting && report.Message == "" && !j.isDeletion {
 			pc.plan.Message = pc.deletionReason()
 		}
 	}
+	pc.noteFollowed(j, children)
 	return pc.plan, report
 }
 
@@ -153,6 +172,9 @@ func (pc *planClient) finish(last *engine.Report) {
 	for i := range plan.Requests {
 		request := &plan.Requests[i]
 		request.Title = pc.scrub(request.Title)
+		if pc.readsSecret {
+			request.Details = nil
+		}
 		if request.Details != nil {
 			_, request.Details = pc.masker().objects(nil, request.Details, nil)
 		}

@@ -14,7 +14,11 @@ import (
 // Diff returns a plan as a unified diff, with a line of words ahead of each part.
 func (p Printer) Diff(plan *Plan) string {
 	var out strings.Builder
-	p.line(&out, "", "  ", span{bold, "# " + plan.Name()})
+	heading := []span{{bold, "# " + plan.Name()}}
+	if plan.Above != nil {
+		heading = append(heading, span{faint, ", a child of " + plan.Above.Parent.String()})
+	}
+	p.line(&out, "", "  ", heading...)
 	out.WriteString(p.Changes(plan.Changes))
 	for _, request := range plan.Requests {
 		p.line(&out, "", "  ", request.headline()...)

@@ -7,9 +7,9 @@ import (
 	"yamtam.io/kindred/internal/engine"
 )
 
-// Tree returns the steps of a plan from Explain, and the children below them.
-func (p Printer) Tree(plan *Plan) string {
-	nodes := slices.Clone(plan.Steps)
+// rootOf returns how a plan's parent stands, with its steps below it.
+func rootOf(plan *Plan) *Node {
+	nodes := withFollowed(plan, plan.Steps)
 	isPending := len(plan.Requests) > 0 || slices.ContainsFunc(plan.Changes, func(c Change) bool { return c.Verb != Status && c.Verb != Finalizers })
 	for _, c := range plan.Changes {
 		// With other work pending, the parent's part would be that of a cluster in which it is done.
@@ -24,13 +24,40 @@ func (p Printer) Tree(plan *Plan) string {
 			reason = ""
 		}
 	}
+	return &Node{Name: "rule " + plan.Rule, State: state, Reason: reason, Below: nodes}
+}
+
+// withFollowed returns a copy of some nodes of a plan, with a node below each child for each rule that it is a parent of.
+func withFollowed(plan *Plan, nodes []*Node) []*Node {
+	copies := make([]*Node, len(nodes))
+	for i, node := range nodes {
+		copies[i] = new(*node)
+		copies[i].Below = withFollowed(plan, node.Below)
+		for _, below := range plan.below {
+			if below.id.parent != node.child {
+				continue
+			}
+			root := rootOf(below)
+			if root.State == Pending || below.OtherRevision != "" {
+				// The steps say what is in the way.
+				root.Reason = below.OtherRevision
+			}
+			copies[i].Below = append(copies[i].Below, root)
+		}
+	}
+	return copies
+}
+
+// Tree returns the steps of a plan from Explain, and the children below them.
+func (p Printer) Tree(plan *Plan) string {
+	root := rootOf(plan)
 	var out strings.Builder
 	p.line(&out, "", "    ", span{bold, plan.Parent.String()}, span{faint, " (rule " + plan.Rule + ")"},
-		span{colourOf(state), "  " + string(state)}, span{none, after("  ", reason)})
+		span{colourOf(root.State), "  " + string(root.State)}, span{none, after("  ", root.Reason)})
 	if plan.OtherRevision != "" {
 		p.line(&out, "│  ", "│  ", span{yellow, plan.OtherRevision})
 	}
-	p.branches(&out, "", nodes)
+	p.branches(&out, "", root.Below)
 	return out.String()
 }
 

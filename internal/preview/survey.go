@@ -24,11 +24,13 @@ const workers = 8
 
 // Survey is the plans for many parents.
 type Survey struct {
-	// Plans is in order of rule, then parent.
+	// Plans is in order of rule, then parent, until Follow puts children after their parents.
 	Plans []*Plan
 	// Errors holds what kept plans from being made, and Notes what makes them less sure.
 	Errors []error
 	Notes  []string
+	// isComplete is set if there is a plan for every live parent in the planner's namespaces.
+	isComplete bool
 }
 
 // Progress hears how many of all the plans are made. It is called from many goroutines.
@@ -89,7 +91,7 @@ func lacksCRD(err error) bool {
 func (p *Planner) All(ctx context.Context, rules []*rule.Rule, progress Progress) *Survey {
 	controllers, stop := p.startControllers(rules)
 	defer stop()
-	s := &Survey{}
+	s := &Survey{isComplete: true}
 	var tasks []task
 	for _, c := range controllers {
 		switch err := c.await(ctx); {

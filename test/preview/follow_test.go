@@ -1,0 +1,129 @@
+package preview
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"yamtam.io/kindred/test/harness"
+)
+
+// chain makes a ConfigMap of each word of a parent, and two ServiceAccounts of each such ConfigMap. One of those is kept.
+func chain(value string) string {
+	return ruleFor(`
+		  steps:
+		    - {id: key, get: {apiVersion: v1, kind: Secret, name: key}}
+		    - id: words
+		      forEach: ${self.spec.foo.split(' ')}
+		      recreate: true
+		      apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${item}", labels: {chain: link}}, data: {value: "`+value+`"}}`) + `---
+apiVersion: kindred.yamtam.io/v1
+kind: Rule
+metadata: {name: inner}
+spec:
+  watch: {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {chain: link}}}
+  steps:
+    - {id: account, apply: {apiVersion: v1, kind: ServiceAccount, metadata: {annotations: {value: "${self.data.value.upperAscii()}"}}}}
+    - {id: kept, keep: true, adopt: true, apply: {apiVersion: v1, kind: ServiceAccount, metadata: {name: "${self.metadata.name}-kept"}}}
+`
+}
+
+func TestPreviewsFollowAChildThatIsAParent(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, chain("first"))
+	b.Apply(parent("one", "a"))
+	b.has(b.preview(1, "diff").Stdout, "# ConfigMap NS/a (rule inner), a child of CRDResource NS/one\ncreate ServiceAccount NS/a\n", "value: FIRST", "2 of 2 parents: 3 to create")
+	b.has(b.preview(0, "tree", "crdresource/one").Stdout, "ConfigMap a  pending  it has yet to be created\n         └─ rule inner  pending\n", "ServiceAccount a  pending  it has yet to be created")
+	b.runOnce()
+	b.noDiff()
+	want := strings.ReplaceAll(harness.Dedent(`CRDResource NS/one (rule trial)  ready
+		├─ key  ready  found nothing
+		└─ words  ready
+		   └─ [a]  ready
+		      └─ ConfigMap a  ready
+		         └─ rule inner  ready
+		            ├─ account  ready
+		            │  └─ ServiceAccount a  ready
+		            └─ kept  ready
+		               └─ ServiceAccount a-kept  ready
+		`), "NS", b.Namespace)
+	if d := cmp.Diff(want, b.preview(0, "tree", "configmap/a", "crdresource/one").Stdout); d != "" {
+		t.Errorf("tree (-want +got):\n%s", d)
+	}
+
+	// The live child's own plan would repair the drift. It gives way to that for the child as it would be.
+	b.Patch("ServiceAccount", "a", "metadata: {annotations: {value: drifted}}")
+	b.use(chain("second"))
+	b.has(b.preview(1, "diff").Stdout, "-    value: drifted\n+    value: SECOND\n", "2 of 2 parents: 2 to change\n")
+	b.has(b.as(b.User(readOnly)).preview(1, "diff", "--summary").Stdout, "change         1 ServiceAccount\n", "2 of 2 parents: 2 to change\n")
+
+	deletion := b.preview(3, "diff", "--fail-on=delete", "-f", b.File("one.yaml", parent("one", "b"))).Stdout
+	b.has(deletion, "delete ConfigMap NS/a\n", "delete ServiceAccount NS/a\n", "create ServiceAccount NS/b\n", "2 to delete")
+	b.lacks(deletion, "delete ServiceAccount "+b.Namespace+"/a-kept")
+
+	b.Patch("ConfigMap", "a", "immutable: true")
+	b.has(b.preview(1, "diff").Stdout, "replace ConfigMap NS/a", "replace ServiceAccount NS/a", "value: SECOND")
+
+	b.Patch("CRDResource", "one", "spec: {foo: b}")
+	b.has(b.preview(0, "tree", "crdresource/one").Stdout, "ConfigMap a  pending  it has yet to be deleted", "ServiceAccount a  pending  it has yet to be deleted")
+}
+
+func TestFollowingKeepsSecrets(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, chain("x${key.data.token}"))
+	b.Apply("{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {token: hunter22}}")
+	b.Apply(parent("one", "a"))
+	diff := b.preview(1, "diff").Stdout
+	b.has(diff, "create ServiceAccount NS/a", "value: '***'")
+	b.lacks(strings.ToLower(diff), "hunter22", strings.ToLower("aHVudGVyMjI"))
+}
+
+func TestFollowingStopsAndSaysSo(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, ruleFor(`
+		  steps:
+		    - {id: next, apply: {apiVersion: crd.example.com/v1, kind: CRDResource, metadata: {name: "${self.metadata.name}x"}, spec: {foo: again}}}`))
+	b.Apply(parent("one", "a"))
+	const stop = "warning: CRDResource NS/onexxxxxx (rule trial): not followed into rule trial: children are followed only 6 levels down"
+	diff := b.preview(1, "diff")
+	b.has(diff.Stdout, "7 of 7 parents: 7 to create")
+	b.has(diff.Stderr, stop)
+	b.has(b.preview(0, "tree", "crdresource/one").Stderr, stop)
+}
+
+func TestFollowingLeavesTheNamespaceAndNeedsNoInstalledCRD(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "rules/cat.yaml")
+	far := b.NewNamespace().Namespace
+	b.use(ruleFor(`
+		  steps:
+		    - {id: link, apply: {apiVersion: follow.example.com/v1, kind: Link}}`) + `---
+apiVersion: kindred.yamtam.io/v1
+kind: Rule
+metadata: {name: link}
+spec:
+  watch: {apiVersion: follow.example.com/v1, kind: Link}
+  steps:
+    - {id: far, anyNamespace: true, apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: ` + far + `, labels: {chain: far}}}}
+---
+apiVersion: kindred.yamtam.io/v1
+kind: Rule
+metadata: {name: far}
+spec:
+  watch: {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {chain: far}}}
+  steps:
+    - {id: account, apply: {apiVersion: v1, kind: ServiceAccount}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: links.follow.example.com}
+spec:
+  group: follow.example.com
+  scope: Namespaced
+  names: {kind: Link, plural: links}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`)
+	b.Apply(parent("one", "a"))
+	b.has(b.preview(1, "diff").Stdout, "create Link NS/one", "create ConfigMap "+far+"/one", "create ServiceAccount "+far+"/one")
+}
