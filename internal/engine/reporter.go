@@ -181,7 +181,7 @@ func (r *reporter) describe(err error, secret bool) string {
 	case isMissing:
 		text += "; list it under params, or read it with .?"
 	case secret && isEvaluation && !errors.Is(err, expr.ErrPasswordTooLong):
-		text = fmt.Sprintf("%s: the expression failed%s", evaluation.Pos, withheld)
+		text = fmt.Sprintf("%s: the expression failed%s", evaluation.Where(), withheld)
 	case secret && isQuoting && quoting.Error() != quoting.Discreet():
 		text = strings.Replace(text, quoting.Error(), quoting.Discreet()+withheld, 1)
 	}

@@ -13,6 +13,7 @@ const (
 	checkBudget = 10_000_000
 	// nodeCost is the part of a node's cost that does not grow with the expression.
 	nodeCost = 500
+	keyCost  = 20
 )
 
 // WithBudget bounds the work of compiling in this environment and all that come from it, which may then not compile concurrently.
@@ -34,6 +35,25 @@ func (b *budget) spend(e ast.Expr) bool {
 	depth := typeDepth(e)
 	b.left -= nodes * (nodeCost + nodes + depth*depth)
 	return b.left >= 0
+}
+
+// spendOnReads reports whether the budget covers some paths. A short call of a library can bring many.
+func (b *budget) spendOnReads(paths [][]string) bool {
+	if b == nil {
+		return true
+	}
+	for _, path := range paths {
+		b.left -= keyCost * len(path)
+	}
+	return b.left >= 0
+}
+
+func (e *Env) tooLarge() string {
+	what := "rule"
+	if e.defining != nil {
+		what = "library"
+	}
+	return "the " + what + " is too large: up to here, its expressions are too many, too long or too deeply nested to be checked; shorten them, or split the " + what
 }
 
 // typeDepth returns how deeply the types in e can nest at most.

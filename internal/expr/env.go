@@ -28,6 +28,13 @@ type Env struct {
 	budget *budget
 	// isBounded is set by WithBoundedValues.
 	isBounded bool
+
+	// libraries holds those that may be called, by Identifier.
+	libraries    map[string]*Library
+	onUse        func(*Library)
+	isImportable func(identifier string) bool
+	// defining is set for the templates of a library.
+	defining *libraryCompiler
 }
 
 // NewEnv returns an environment with every function and no variable.

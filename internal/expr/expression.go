@@ -2,6 +2,8 @@ package expr
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -25,7 +27,12 @@ type Expression struct {
 	program operation
 	locals  int
 	reads   [][]string // each a variable and a path
-	calls   []string
+	// given counts the last of reads, which the result may be, and which are needed only as far as that is.
+	given int
+	calls []string
+	// uses holds the template of each call of a library.
+	uses        []*Definition
+	isInLibrary bool
 	// isBounded is set if its result counts towards the limit of Held.
 	isBounded bool
 }
@@ -73,6 +80,7 @@ func newExpression(n *source.Node, s span) *Expression {
 func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 	x := newExpression(n, s)
 	x.isBounded = e.isBounded
+	x.isInLibrary = e.defining != nil
 	switch {
 	case ps.IsFull(), e.budget.isSpent():
 		return x
@@ -87,7 +95,11 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 		return x
 	}
 	if !e.budget.spend(tree.NativeRep().Expr()) {
-		ps.Addf(x.start, "the rule is too large: up to here, its expressions are too many, too long or too deeply nested to be checked; shorten them, or split the rule")
+		ps.Addf(x.start, "%s", e.tooLarge())
+		return x
+	}
+	if offset, library := e.dashedLibrary(tree.NativeRep(), x.Text); library != nil {
+		ps.Addf(x.Pos(offset), "CEL reads the - in `%s` as a minus; write %s", library.Name, Identifier(library.Name))
 		return x
 	}
 	wrapKeysInDyn(tree.NativeRep())
@@ -96,8 +108,13 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 	names := resolver{env: e, problems: ps, variables: map[int64]string{}, report: func(id int64, message string) {
 		ps.Addf(x.Locate(info.GetStartLocation(id)), "%s", message)
 	}}
+	names.uses = map[int64]*Definition{}
+	names.lastID = ast.MaxID(tree.NativeRep())
 	names.walk(tree.NativeRep().Expr(), nil)
 	x.calls = names.calls
+	for _, id := range slices.Sorted(maps.Keys(names.uses)) {
+		x.uses = append(x.uses, names.uses[id])
+	}
 	if names.uncheckable || ps.IsFull() {
 		return x
 	}
@@ -108,8 +125,11 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 		}
 		return x
 	}
-	x.reads = findReads(tree.NativeRep().Expr(), names.variables, e.names)
-	p := planner{tree: tree.NativeRep(), variables: names.variables, report: names.report}
+	x.reads, x.given = findReads(tree.NativeRep().Expr(), &names)
+	if len(x.uses) > 0 && !e.budget.spendOnReads(x.reads) {
+		ps.Addf(x.start, "%s", e.tooLarge())
+	}
+	p := planner{tree: tree.NativeRep(), variables: names.variables, uses: names.uses, report: names.report}
 	program := p.plan(tree.NativeRep().Expr(), nil)
 	if len(*ps) == before {
 		x.program = program

@@ -17,6 +17,7 @@ type operation func(*run) Value
 type planner struct {
 	tree      *ast.AST
 	variables map[int64]string
+	uses      map[int64]*Definition
 	report    func(id int64, message string)
 	locals    int
 }
@@ -46,6 +47,9 @@ func (p *planner) plan(e ast.Expr, s *scope) operation {
 	case ast.ComprehensionKind:
 		return p.comprehension(e.AsComprehension(), s)
 	case ast.CallKind:
+		if d := p.uses[e.ID()]; d != nil {
+			return p.use(d, useArguments(e), s)
+		}
 		return p.call(e, s)
 	}
 	return p.unsupported(e)

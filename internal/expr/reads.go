@@ -27,16 +27,19 @@ type alias struct {
 // value, and its caller must pass them on or record how much of them it needs.
 type tracer struct {
 	variables map[int64]string
+	uses      map[int64]*Definition
 	names     *names
 	reads     [][]string
 }
 
 type aliasScope map[string][]alias
 
-func findReads(e ast.Expr, variables map[int64]string, declared *names) [][]string {
-	t := tracer{variables: variables, names: declared}
-	t.read(t.trace(e, nil))
-	return t.reads
+// findReads returns the paths that e reads, and how many at their end are what its value may be.
+func findReads(e ast.Expr, resolved *resolver) (reads [][]string, given int) {
+	t := tracer{variables: resolved.variables, uses: resolved.uses, names: resolved.env.names}
+	result := t.trace(e, nil)
+	t.read(result)
+	return t.reads, len(result)
 }
 
 func (t *tracer) read(aliases []alias) {
@@ -71,6 +74,9 @@ func (t *tracer) trace(e ast.Expr, s aliasScope) []alias {
 		}
 		return s[e.AsIdent()]
 	case ast.CallKind:
+		if d := t.uses[e.ID()]; d != nil {
+			return t.use(d, useArguments(e), s)
+		}
 		return t.call(e.AsCall(), s)
 	case ast.ComprehensionKind:
 		return t.comprehension(e.AsComprehension(), s)

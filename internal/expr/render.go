@@ -17,6 +17,8 @@ var errAbsent = errors.New("the value is absent, and one is needed here")
 type run struct {
 	vars Vars
 	out  output
+	// isUse is set for a library's template, whose expressions all add to the cost of the one that uses it.
+	isUse bool
 
 	// The rest belongs to the expression being evaluated.
 	cost   int
@@ -42,7 +44,9 @@ func (r *run) evaluate(x *Expression) (v Value, err error) {
 			err = x.fail(fmt.Errorf("internal error in a function (%T)", p))
 		}
 	}()
-	r.cost = 0
+	if !r.isUse {
+		r.cost = 0
+	}
 	if x.locals > len(r.locals) {
 		r.locals = make([]Value, x.locals)
 	}

@@ -17,7 +17,9 @@ type resolver struct {
 	problems *source.Problems
 	report   func(id int64, message string)
 
-	variables   map[int64]string // the names replaced, by node
+	variables   map[int64]string      // the names replaced, by node
+	uses        map[int64]*Definition // the calls of libraries, by node
+	lastID      int64
 	calls       []string
 	uncheckable bool // CEL's checker would only repeat a problem
 }
@@ -77,6 +79,13 @@ func (r *resolver) identifier(e ast.Expr, bound []string) {
 }
 
 func (r *resolver) unknownVariable(name string, bound []string) string {
+	if library := r.env.libraries[name]; library != nil {
+		example := name + ".name(self)"
+		if len(library.definitions) > 0 {
+			example = library.definitions[0].signature()
+		}
+		return fmt.Sprintf("`%s` is a library; call one of its templates, as in %s", name, example)
+	}
 	if r.env.hint != nil {
 		if message := r.env.hint(name); message != "" {
 			return message
@@ -90,6 +99,9 @@ func (r *resolver) unknownVariable(name string, bound []string) string {
 }
 
 func (r *resolver) call(e ast.Expr, bound []string) {
+	if r.use(e, bound) {
+		return
+	}
 	call := e.AsCall()
 	name := qualifiedFunction(call)
 	if !Base().HasFunction(name) {
@@ -106,13 +118,19 @@ func (r *resolver) call(e ast.Expr, bound []string) {
 		}
 	}
 	if isRandom(name) && !r.env.random {
-		r.report(e.ID(), name+" is allowed only in a `createOnly` step, and never in a name or namespace")
+		r.report(e.ID(), name+" "+randomLimit)
 	}
-	if !slices.Contains(r.calls, name) {
-		r.calls = append(r.calls, name)
-	}
+	r.noteCall(name)
 	for _, arg := range call.Args() {
 		r.walk(arg, bound)
+	}
+}
+
+const randomLimit = "is allowed only in a `createOnly` step, and never in a name or namespace"
+
+func (r *resolver) noteCall(function string) {
+	if !slices.Contains(r.calls, function) {
+		r.calls = append(r.calls, function)
 	}
 }
 

@@ -80,7 +80,7 @@ func (w *walker) keyPos(e ast.Expr, name string) source.Pos {
 			continue
 		}
 		if rest, ok := strings.CutPrefix(w.x.Text[at+1:], name); ok && (rest == "" || !expr.IsIdentifier("_"+rest[:1])) && (at > from || from == w.offset(e)) {
-			return w.x.Pos(at + 1)
+			return w.at(w.x.Pos(at + 1))
 		}
 	}
 	return w.pos(e)
@@ -162,8 +162,14 @@ func (w *walker) missingField(e ast.Expr, what string, holder typ, name string, 
 	switch path := pathOf(e); {
 	case isState && name == "items":
 		f.Suggestion = "only a step with `forEach` has items"
-	case declared != nil && w.rule.Step(pathOf(operand)) != nil && slices.Contains(rule.StepFields(), name) && name != "items":
+	case declared != nil && w.within == nil && w.rule.Step(pathOf(operand)) != nil && slices.Contains(rule.StepFields(), name) && name != "items":
 		f.Suggestion = "did you mean `" + rule.VarSteps + "." + path + "`?"
+	// A library serves parents of several kinds, so that it may ask for a field that this one never has.
+	case w.within != nil && (w.tested[path] || optional && !isSlip):
+		w.tested[path] = path != ""
+		return
+	case w.within != nil && optional:
+		f.Severity, w.tested[path] = Warning, path != ""
 	case declared != nil || isFixed:
 	case settable && !isSlip:
 		return

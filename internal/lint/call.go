@@ -11,6 +11,9 @@ import (
 
 func (w *walker) call(e ast.Expr, vars scope) typ {
 	call := e.AsCall()
+	if d := w.definitionOf(call, vars); d != nil {
+		return w.use(e, d, vars)
+	}
 	name := call.FunctionName()
 	nodes := call.Args()
 	isMember := call.IsMemberFunction()

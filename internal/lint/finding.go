@@ -30,6 +30,8 @@ type Finding struct {
 	Rule       string
 	Message    string
 	Suggestion string
+	// within is the start of Message that names places in library templates.
+	within string
 }
 
 // Findings is a list of findings in the order of the files.
@@ -62,7 +64,7 @@ func (fs Findings) Count(severity Severity) int {
 func (fs Findings) sorted() Findings {
 	compare := func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column),
-			cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Suggestion, b.Suggestion))
+			cmp.Compare(a.within, b.within), cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Suggestion, b.Suggestion))
 	}
 	slices.SortStableFunc(fs, compare)
 	return slices.CompactFunc(fs, func(a, b Finding) bool { return compare(a, b) == 0 })

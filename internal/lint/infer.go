@@ -49,7 +49,7 @@ func (w *walker) offset(e ast.Expr) int {
 	return len(w.x.Text)
 }
 
-func (w *walker) pos(e ast.Expr) source.Pos { return w.x.Pos(w.offset(e)) }
+func (w *walker) pos(e ast.Expr) source.Pos { return w.at(w.x.Pos(w.offset(e))) }
 
 // start returns the place of the first name in a chain such as a.b[0].f().
 func (w *walker) start(e ast.Expr) source.Pos {

@@ -42,6 +42,9 @@ type checker struct {
 	work    int
 	// searched counts the names among which a misspelt field has been looked for.
 	searched int
+	// within is set while a library's template is checked; expanded adds up the sizes of those.
+	within   *use
+	expanded int
 }
 
 // Check returns the findings for one rule, in the order of its file.
@@ -77,9 +80,10 @@ func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
 	c.namespacedRule()
 	c.unusedSteps()
 	c.unusedParams()
+	c.unusedImports()
 	c.unlimitedDeletions()
 	c.staleApproval()
-	if c.work > maxWork {
+	if c.work > maxWork || c.expanded > maxExpanded {
 		c.report(Finding{Severity: Note, Pos: r.Node.Pos, Message: "the rule's values are too intricate to be checked in full"})
 	}
 	return c
@@ -99,6 +103,8 @@ func (c *checker) spec() *source.Node { return c.rule.Node.Get("spec") }
 func (c *checker) report(findings ...Finding) {
 	for _, f := range findings {
 		f.Rule = c.rule.Title()
+		f.Pos, f.within = f.Pos.Split()
+		f.Message = f.within + f.Message
 		c.findings = append(c.findings, f)
 	}
 }

@@ -24,7 +24,7 @@ func (c *checker) template(t *expr.Template, vars scope) typ {
 	}
 	switch t.Node().Kind {
 	case source.List:
-		list := form{kind: kindList, pos: t.Pos()}
+		list := form{kind: kindList, pos: c.at(t.Pos())}
 		// Not a union, which would give up on a long list.
 		for _, item := range t.Elements() {
 			list.element.members = append(list.element.members, c.template(item, vars).members...)
@@ -35,7 +35,7 @@ func (c *checker) template(t *expr.Template, vars scope) typ {
 	case source.Scalar:
 	}
 	if value, ok := t.Constant(); ok {
-		return fromLiteral(value, t.Pos())
+		return fromLiteral(value, c.at(t.Pos()))
 	}
 	parts := t.Parts()
 	if len(parts) == 1 {
@@ -43,22 +43,22 @@ func (c *checker) template(t *expr.Template, vars scope) typ {
 	}
 	for _, part := range parts {
 		if x := part.Expression; x != nil {
-			c.wantText(c.expression(x, vars), x.Pos(0), soleExpression(t) != nil)
+			c.wantText(c.expression(x, vars), c.at(x.Pos(0)), soleExpression(t) != nil)
 		}
 	}
-	return of(form{kind: kindString, pos: t.Pos(), isPadded: soleExpression(t) != nil})
+	return of(form{kind: kindString, pos: c.at(t.Pos()), isPadded: soleExpression(t) != nil})
 }
 
 func (c *checker) mapTemplate(t *expr.Template, vars scope) typ {
-	record := form{kind: kindMap, pos: t.Pos()}
+	record := form{kind: kindMap, pos: c.at(t.Pos())}
 	for _, entry := range t.Entries() {
 		key, value := c.template(entry.Key, vars), c.template(entry.Value, vars)
 		constant, _ := entry.Key.Constant()
 		if name, ok := constant.(string); ok {
-			record.fields = append(record.fields, field{name: name, pos: entry.Key.Pos(), typ: value})
+			record.fields = append(record.fields, field{name: name, pos: c.at(entry.Key.Pos()), typ: value})
 			continue
 		}
-		c.wantText(key, entry.Key.Pos(), false)
+		c.wantText(key, c.at(entry.Key.Pos()), false)
 		record.element = union(record.element, value)
 	}
 	return of(record)

@@ -15,6 +15,8 @@ type Attachment struct {
 	// File is where it was read, for positions and for following changes.
 	File string `json:"file,omitempty"`
 	Data []byte `json:"data"`
+	// IsObject is set if Data was made from a cluster object.
+	IsObject bool `json:"object,omitempty"`
 	// Digest names its meaning, without layout or times. It enters the revision, so the way to compute it may never change.
 	Digest string `json:"digest"`
 }

@@ -93,6 +93,9 @@ func (c *compiler) compileAuth(endpoint *source.Node) *Auth {
 	add := func(key string, n *source.Node) {
 		if !isNull(n) {
 			a.Templates[key] = env.Template(n, c.problems)
+			if expr.Used(a.Templates[key]) != nil {
+				c.problems.Addf(n.Pos, "`auth` cannot use a library, as it is recorded with each call and a library could hold a credential; write the expression out")
+			}
 			// A step may be called `secret` too, and is not read here.
 			c.rule.read(VarParams).Merge(a.Templates[key].Reads()[VarParams])
 		}

@@ -16,11 +16,12 @@ const defaultRetries = 5
 
 // compiler turns one document into a Rule.
 type compiler struct {
-	options  Options
-	problems *source.Problems
-	rule     *Rule
-	spec     *source.Node
-	base     *expr.Env
+	options   Options
+	libraries *libraries
+	problems  *source.Problems
+	rule      *Rule
+	spec      *source.Node
+	base      *expr.Env
 
 	// ids holds the steps compiled so far; visible, those that the current one may read.
 	ids     map[string]source.Pos
@@ -32,7 +33,7 @@ func (c *compiler) scope(env *expr.Env, slots *[]Slot) *Scope {
 	return &Scope{Rule: c.rule, Options: c.options, env: env, problems: c.problems, slots: slots}
 }
 
-func compile(doc *source.Node, params map[string]any, options Options, ps *source.Problems) *Rule {
+func compile(doc *source.Node, params map[string]any, options Options, libraries *libraries, ps *source.Problems) *Rule {
 	r := &Rule{
 		Node:    doc,
 		Dir:     filepath.Dir(doc.Pos.File),
@@ -40,7 +41,7 @@ func compile(doc *source.Node, params map[string]any, options Options, ps *sourc
 		Retries: defaultRetries,
 		reads:   map[string]*object.Projection{},
 	}
-	c := &compiler{options: options, problems: ps, rule: r, spec: doc.Get("spec"), ids: map[string]source.Pos{}}
+	c := &compiler{options: options, libraries: libraries, problems: ps, rule: r, spec: doc.Get("spec"), ids: map[string]source.Pos{}}
 	c.base = expr.NewEnv().Unknown(c.explainUnknown).With(VarParams)
 	r.Digest = object.Digest([]any{c.spec.JSON(), params, r.Dir})
 	r.Revision = revisionOf(c.spec, params, nil)
@@ -60,6 +61,7 @@ func compile(doc *source.Node, params map[string]any, options Options, ps *sourc
 	}
 	r.Suspend = c.spec.Get("suspend").JSON() == true
 
+	c.compileImports(c.spec.Get("imports"))
 	c.compileFormerly(c.spec.Get("formerly"))
 	c.compileRollout(c.spec.Get("rollout"))
 	c.compileWatch(c.spec.Get("watch"))

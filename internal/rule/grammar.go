@@ -18,6 +18,7 @@ func Grammar(actions []Syntax) Shape {
 			Key{Name: "watch", Required: true, Shape: watchShape(), Doc: "The objects that are this rule's parents."},
 			Key{Name: "schema", Shape: schemaShape(), Doc: "Defines the watched kind, in place of a CRD."},
 			Key{Name: "serviceAccountName", Shape: Of(Word), Doc: "The ServiceAccount that the rule acts as: one of the state namespace, or of a " + NamespacedKind + "'s own."},
+			Key{Name: "imports", Shape: ListOf(Of(Word)), Doc: "The libraries whose templates the rule's expressions may call."},
 			Key{Name: "params", Shape: DictOf(Of(Any)), Doc: "Named constants, which --set can override."},
 			Key{Name: "endpoints", Shape: DictOf(endpointShape()), Doc: "The outside services that steps may call, by name."},
 			Key{Name: "steps", Shape: steps, Doc: "Run from top to bottom for each parent."},

@@ -19,21 +19,26 @@ func (c *compiler) checkSize() bool {
 		return true
 	}
 	pos := keyPos(c.rule.Node, "spec")
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(c.spec.JSON()) // What was parsed always encodes.
+	size := jsonSize(c.spec)
 	steps := len(c.spec.Get("steps").Elements()) + len(c.spec.Get("finalizer").Get("steps").Elements())
 	const advice = "; split it into several rules"
 	switch {
-	case text.Len() > maxObjectBytes:
-		c.problems.Addf(pos, "the rule is too large: its spec has %d KiB as JSON, and an object's may have %d KiB%s", (text.Len()+1023)>>10, maxObjectBytes>>10, advice)
+	case size > maxObjectBytes:
+		c.problems.Addf(pos, "the rule is too large: its spec has %d KiB as JSON, and an object's may have %d KiB%s", (size+1023)>>10, maxObjectBytes>>10, advice)
 	case steps > maxObjectSteps:
 		c.problems.Addf(pos, "the rule is too large: it has %d steps, and an object may have %d%s", steps, maxObjectSteps, advice)
 	default:
 		return true
 	}
 	return false
+}
+
+func jsonSize(n *source.Node) int {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(n.JSON()) // What was parsed always encodes.
+	return text.Len()
 }
 
 // cutProblems keeps the first of one rule's problems, and says if there may be more.

@@ -26,6 +26,8 @@ type Set struct {
 	Rules []*Rule
 	// CRDs are the definitions that stood among the rules.
 	CRDs []source.Document
+	// Libraries are those that stood among the rules, whether or not one imports them.
+	Libraries []*Library
 }
 
 // Rule returns the rule of that name, or nil.
@@ -42,24 +44,33 @@ func (s *Set) Rule(name string) *Rule {
 // mistake in them, or a SettingError. With Problems it also returns the rules
 // that did compile, so that they can be checked further; they must not be run.
 func Load(files []source.File, options Options) (*Set, error) {
-	l := loader{options: options}
+	l := loader{options: options, libraries: newLibraries(options)}
+	// A rule may import a library that comes after it.
+	var others []parsed
 	for _, file := range files {
 		before := len(l.problems)
 		docs := source.Parse(file, &l.problems)
 		for _, doc := range docs {
-			l.add(file, doc)
+			if !isLibrary(doc) {
+				others = append(others, parsed{file, doc})
+			} else if library := l.libraries.add(file, doc, &l.problems); library != nil {
+				l.set.Libraries = append(l.set.Libraries, library)
+			}
 		}
 		// An empty file is what a rules file looks like while it is being written.
 		if len(docs) == 0 && len(l.problems) == before {
 			l.problems.Addf(source.Pos{File: file.Name}, "the file is empty: it should hold a rule")
 		}
 	}
+	for _, doc := range others {
+		l.add(doc.file, doc.node)
+	}
 	if len(l.set.Rules) == 0 && len(l.problems) == 0 && len(files) > 0 {
 		l.problems.Addf(source.Pos{File: files[0].Name}, "no rule found: a rule has apiVersion %s and kind %s", APIVersion, Kind)
 	}
 	checkFormerNames(l.set.Rules, &l.problems)
 	if err := l.problems.Err(); err != nil {
-		return &Set{Rules: l.sound, CRDs: l.set.CRDs}, err
+		return &Set{Rules: l.sound, CRDs: l.set.CRDs, Libraries: l.set.Libraries}, err
 	}
 	var names []string
 	for _, r := range l.set.Rules {
@@ -76,8 +87,14 @@ func Load(files []source.File, options Options) (*Set, error) {
 	return &l.set, nil
 }
 
+type parsed struct {
+	file source.File
+	node *source.Node
+}
+
 type loader struct {
 	options    Options
+	libraries  *libraries
 	set        Set
 	sound      []*Rule
 	problems   source.Problems
@@ -102,6 +119,9 @@ func (l *loader) add(file source.File, doc *source.Node) {
 	case kind == Kind+"Test":
 		l.problems.Addf(doc.Get("kind").Pos, "a rules file holds rules and CRDs, and this is a %s; give it to `kindred test`, and --rules only the rules", kind)
 		return
+	case doc.Get("spec").Get("templates") != nil && source.Suggest(kind, []string{LibraryKind}) != "":
+		l.problems.Addf(doc.Get("kind").Pos, "the kind of a library is %s", LibraryKind)
+		return
 	case isOtherKind:
 		l.problems.Addf(doc.Get("kind").Pos, "the kind of a rule is %s", Kind)
 	case apiVersion != "" && apiVersion != APIVersion:
@@ -121,7 +141,7 @@ func (l *loader) add(file source.File, doc *source.Node) {
 		}
 	}
 	var problems source.Problems
-	r := compile(doc, params, l.options, &problems)
+	r := compile(doc, params, l.options, l.libraries, &problems)
 	l.problems = append(l.problems, cutProblems(problems, doc)...)
 	r.Source, r.Settings = file, settings
 	for _, other := range l.set.Rules {
@@ -134,7 +154,7 @@ func (l *loader) add(file source.File, doc *source.Node) {
 		}
 	}
 	l.set.Rules = append(l.set.Rules, r)
-	if len(l.problems) == before {
+	if len(l.problems) == before && !r.importsBrokenLibrary() {
 		l.sound = append(l.sound, r)
 	}
 }

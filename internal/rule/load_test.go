@@ -65,7 +65,7 @@ func TestMistakesInASpec(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ spec, want string }{
 		{"§step: []", "unknown key `step` in `spec`; did you mean `steps`?"},
-		{"§children: []", "the keys here are watch, serviceAccountName, params"},
+		{"§children: []", "the keys here are watch, schema, serviceAccountName, imports, params"},
 		{"retries: 1\n§retries: 2", "retries"},
 		{"retries: §-1", "a whole number, zero or more"},
 		{"steps: §{id: a}", "`steps` must be a list"},

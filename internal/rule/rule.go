@@ -54,6 +54,7 @@ type Rule struct {
 	Settings []Setting
 	// Attachments are the libraries and charts that it uses.
 	Attachments []Attachment
+	Imports     []Import
 	// Rollout is nil if the rule has none.
 	Rollout *Rollout
 	// Schema is nil unless the rule defines the kind that it watches.

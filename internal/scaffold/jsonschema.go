@@ -26,6 +26,7 @@ type jsonSchema struct {
 	OneOf        []*jsonSchema          `json:"oneOf,omitempty"`
 	AnyOf        []*jsonSchema          `json:"anyOf,omitempty"`
 	If           *jsonSchema            `json:"if,omitempty"`
+	Then         *jsonSchema            `json:"then,omitempty"`
 	Else         *jsonSchema            `json:"else,omitempty"`
 }
 
@@ -56,13 +57,19 @@ func JSONSchema(actions []rule.Syntax) ([]byte, error) {
 			}
 		}
 	}
+	library := schemaOf(rule.LibraryGrammar())
+	library.Properties["apiVersion"].Const = rule.APIVersion
 	return encode(&jsonSchema{
 		Dialect: "http://json-schema.org/draft-07/schema#",
 		Title:   "kindred rule",
 		// A CRD may stand among the rules.
-		If:   &jsonSchema{Required: []string{"kind"}, Properties: map[string]*jsonSchema{"kind": {Const: "CustomResourceDefinition"}}},
-		Else: document,
+		If:   hasKind("CustomResourceDefinition"),
+		Else: &jsonSchema{If: hasKind(rule.LibraryKind), Then: library, Else: document},
 	})
+}
+
+func hasKind(kind string) *jsonSchema {
+	return &jsonSchema{Required: []string{"kind"}, Properties: map[string]*jsonSchema{"kind": {Const: kind}}}
 }
 
 func encode(s *jsonSchema) ([]byte, error) {

@@ -15,6 +15,29 @@ type Pos struct {
 	Column int
 	// path is set in a File that is an object.
 	path *fieldPath
+	// inner is set by Within.
+	inner *innerPos
+}
+
+type innerPos struct {
+	outer    *innerPos
+	template string
+	pos      Pos
+}
+
+// Within returns p, the place where a library's template is used, together with a place in that template.
+func (p Pos) Within(template string, pos Pos) Pos {
+	p.inner = &innerPos{outer: p.inner, template: template, pos: pos}
+	return p
+}
+
+// Split returns p without what Within has added, and that as the start of a message, or "".
+func (p Pos) Split() (Pos, string) {
+	within := ""
+	for ; p.inner != nil; p.inner = p.inner.outer {
+		within = "in " + p.inner.template + " at " + p.inner.pos.String() + ": " + within
+	}
+	return p, within
 }
 
 // String returns file:line:column, with standard input as <stdin>, or in an object a field path.

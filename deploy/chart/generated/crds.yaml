@@ -798,6 +798,15 @@ items:
                   nullable: true
                   type: array
                   x-kubernetes-preserve-unknown-fields: true
+                imports:
+                  description: The libraries whose templates the rule's expressions
+                    may call.
+                  items:
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  type: array
+                  x-kubernetes-preserve-unknown-fields: true
                 params:
                   description: Named constants, which --set can override.
                   nullable: true
@@ -2346,6 +2355,15 @@ items:
                 formerly:
                   description: Earlier names of this rule, whose children, records
                     and finalizer it takes over.
+                  items:
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  type: array
+                  x-kubernetes-preserve-unknown-fields: true
+                imports:
+                  description: The libraries whose templates the rule's expressions
+                    may call.
                   items:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true

@@ -136,6 +136,9 @@ func (f *requestTemplate) lookupDigest(vars expr.Vars) string {
 			}
 		}
 		parts = append(parts, t.Node().JSON(), values)
+		if used := expr.Used(t); used != nil {
+			parts = append(parts, used)
+		}
 	}
 	return object.Digest(parts)
 }

@@ -21,11 +21,14 @@ type undoTemplate struct {
 	Undo   json.RawMessage `json:"undo"`
 	// Vars holds what the two templates read of the pass.
 	Vars map[string]json.RawMessage `json:"vars,omitempty"`
+	// Libraries holds the library templates that they use.
+	Libraries json.RawMessage `json:"libraries,omitempty"`
 }
 
 func (s *step) newUndoTemplate(vars expr.Vars) *undoTemplate {
 	reads := map[string]*object.Projection{}
-	for _, t := range append(s.undo.templates(), s.result) {
+	templates := append(s.undo.templates(), s.result)
+	for _, t := range templates {
 		for name, read := range t.Reads() {
 			reads[name] = read.Merge(reads[name])
 		}
@@ -36,6 +39,9 @@ func (s *step) newUndoTemplate(vars expr.Vars) *undoTemplate {
 	result, _ := json.Marshal(s.result.Node().JSON())
 	undo, _ := json.Marshal(s.undo.node.JSON())
 	made := &undoTemplate{Result: result, Undo: undo, Vars: map[string]json.RawMessage{}}
+	if used := expr.Used(templates...); used != nil {
+		made.Libraries, _ = json.Marshal(used)
+	}
 	for name, read := range reads {
 		// A variable with no value may stand in a branch that is never taken.
 		var content any
@@ -62,13 +68,14 @@ func (u *undoTemplate) render(q *request, reply object.Object, now time.Time) (*
 	vars[rule.VarNow] = expr.Time(now)
 	env := expr.NewEnv().With(slices.Collect(maps.Keys(vars))...).With(varResponse, varResult)
 	var problems source.Problems
+	pos := source.Pos{File: "the recorded step"}
+	env = env.WithUsed(source.NodeOf(decode(u.Libraries), pos), &problems)
 	compile := func(n *source.Node) *expr.Template {
 		if n == nil {
 			return nil
 		}
 		return env.Template(n, &problems)
 	}
-	pos := source.Pos{File: "the recorded step"}
 	result := compile(source.NodeOf(decode(u.Result), pos))
 	undo := newRequestTemplate(source.NodeOf(decode(u.Undo), pos), compile, compile)
 	if len(problems) > 0 {
