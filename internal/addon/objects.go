@@ -1,7 +1,7 @@
 package addon
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -32,6 +32,11 @@ type ObjectOptions struct {
 func NewObjects(in Input, options ObjectOptions) (*Addon, error) {
 	p := &planner{Input: in}
 	p.Rules, p.Previous = nil, nil
+	libraries := p.libraryObjects(in.Rules)
+	attachments, err := ruleobject.Attachments(libraries)
+	if err := cmp.Or(p.problems.Err(), err); err != nil {
+		return nil, err
+	}
 	var rules []object.Object
 	for _, r := range in.Rules {
 		for _, namespace := range p.namespacesOf(r, options) {
@@ -40,7 +45,7 @@ func NewObjects(in Input, options ObjectOptions) (*Addon, error) {
 				p.problems.Addf(r.Node.Pos, "another rule would be %s too", placed.Title())
 			}
 			p.Rules = append(p.Rules, placed)
-			rules = append(rules, p.ruleObject(placed, options))
+			rules = append(rules, p.ruleObject(placed, rule.Options{Actions: options.Actions, Attachments: attachments}))
 		}
 	}
 	for _, r := range in.Previous {
@@ -66,10 +71,13 @@ func NewObjects(in Input, options ObjectOptions) (*Addon, error) {
 	if err := p.problems.Err(); err != nil {
 		return nil, err
 	}
-	if !options.Namespaced {
+	if options.Namespaced {
+		result.ForClusterAdmin = append(result.ForClusterAdmin, libraries...)
+	} else {
+		result.Objects = append(result.Objects, libraries...)
 		p.noteNamespaces()
 	}
-	// Permissions come before the rules, which kindred picks up at once.
+	// Permissions and libraries come before the rules, which kindred picks up at once.
 	result.Objects = append(result.Objects, rules...)
 	result.Notes = p.notes
 	return result, nil
@@ -105,7 +113,7 @@ func place(r *rule.Rule, namespace string) *rule.Rule {
 }
 
 // ruleObject loads the object as kindred will, so that it prints none that would be refused.
-func (p *planner) ruleObject(r *rule.Rule, options ObjectOptions) object.Object {
+func (p *planner) ruleObject(r *rule.Rule, options rule.Options) object.Object {
 	o := ruleobject.Of(r)
 	o["kind"] = kindOf(r)
 	o.Set(r.ServiceAccount, "spec", "serviceAccountName")
@@ -113,14 +121,8 @@ func (p *planner) ruleObject(r *rule.Rule, options ObjectOptions) object.Object 
 		o.Set(r.Namespace, "metadata", "namespace")
 	}
 	p.noteNulls(r, "params", r.Params)
-	_, err := ruleobject.Load(o, rule.Options{Actions: options.Actions})
-	problems, hasPaths := errors.AsType[source.Problems](err)
-	for _, problem := range problems {
-		p.problems.Addf(positionOf(r.Node, problem.Pos.String()), "%s", problem.Message)
-	}
-	if err != nil && !hasPaths {
-		p.problems.Addf(r.Node.Pos, "%v", err)
-	}
+	_, err := ruleobject.Load(o, options)
+	p.addProblemsOf(r.Node, err)
 	return o
 }
 

@@ -63,6 +63,8 @@ func loadedRevision(o object.Object) string { return ruleobject.StatusOf(o).Revi
 
 // ofObject prefers the stored revision that runs. Without that it returns the object as it is written.
 func (f Finder) ofObject(ctx context.Context, o object.Object, options rule.Options) (*rule.Rule, error) {
+	var librariesErr error
+	options.Attachments, librariesErr = f.librariesOf(ctx, o)
 	written, loadErr := ruleobject.Load(o, options)
 	stored, err := f.State.ReadRollout(ctx, StoredName(Title(o)))
 	if err != nil && !apierrors.IsForbidden(err) {
@@ -70,7 +72,7 @@ func (f Finder) ofObject(ctx context.Context, o object.Object, options rule.Opti
 	}
 	if stored.Rollout != nil && !stored.Unloaded {
 		running, err := runningRule(stored.Rollout, options)
-		if err == nil && (written == nil || written.Revision != running.Revision) {
+		if err == nil && librariesErr == nil && (written == nil || written.Revision != running.Revision) {
 			f.Warn("rule %s is shown as it runs, at revision %s, and not as its object is written: kindred status says why", Title(o), running.Revision)
 		}
 		return running, err
@@ -78,6 +80,8 @@ func (f Finder) ofObject(ctx context.Context, o object.Object, options rule.Opti
 
 	unreadable := fmt.Sprintf("you cannot read the revision that runs in the namespace %s", f.State.Namespace)
 	switch loaded := loadedRevision(o); {
+	case librariesErr != nil:
+		return nil, librariesErr
 	case loadErr != nil && loaded != "":
 		return nil, fmt.Errorf("%s, and its object does not load: %w", unreadable, loadErr)
 	case loadErr != nil:

@@ -10,7 +10,6 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
-	"yamtam.io/kindred/internal/ruleobject"
 )
 
 // maxRetryInterval is the longest that a refused object waits for another try.
@@ -20,6 +19,8 @@ const maxRetryInterval = time.Minute
 type version struct {
 	uid        types.UID
 	generation int64
+	// libraries stands for those that it imports.
+	libraries string
 }
 
 // loadResult is what came of loading one version of an object.
@@ -41,6 +42,7 @@ func (r loadResult) isDue() bool { return !r.retryAt.IsZero() && time.Now().Afte
 func (o *objects) startLoad(ctx context.Context, e *entry) {
 	observed, wanted, needsStored := e.observed, e.version(), e.lastGood == nil
 	namespace := observed.ID.Namespace
+	libraries := e.imported
 	backoff := retryInterval
 	if e.loaded.version == wanted {
 		backoff = min(2*e.loaded.backoff, maxRetryInterval)
@@ -51,7 +53,7 @@ func (o *objects) startLoad(ctx context.Context, e *entry) {
 	}
 	go func() {
 		o.loaders <- struct{}{}
-		result, mayPass := o.load(ctx, observed, needsStored)
+		result, mayPass := o.load(ctx, observed, libraries, needsStored)
 		<-o.loaders
 		result.version = wanted
 		if mayPass {
@@ -70,7 +72,7 @@ func (o *objects) startLoad(ctx context.Context, e *entry) {
 }
 
 // load compiles an object. It also reports whether its failure may pass with no change of the object.
-func (o *objects) load(ctx context.Context, observed *object.Observed, needsStored bool) (result loadResult, mayPass bool) {
+func (o *objects) load(ctx context.Context, observed *object.Observed, libraries imported, needsStored bool) (result loadResult, mayPass bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			o.Log.Error("internal error, please report it", "object", observed.ID.Key.String(), "error", cause, "stack", string(debug.Stack()))
@@ -80,7 +82,7 @@ func (o *objects) load(ctx context.Context, observed *object.Observed, needsStor
 	if err := o.dropEarlierState(ctx, observed, rule.StoredName(observed.ID.Namespace, observed.ID.Name)); err != nil {
 		return loadResult{err: fmt.Errorf("metadata.name: %w", err)}, true
 	}
-	result.rule, result.err = ruleobject.Load(observed.Object(), o.RuleOptions)
+	result.rule, result.err = libraries.load(observed.Object(), o.RuleOptions)
 	if result.err == nil && o.CheckObject != nil {
 		if err := o.CheckObject(ctx, o.env.Cluster.Discovery, result.rule); err != nil {
 			result.rule, result.err = nil, err

@@ -24,18 +24,22 @@ const (
 	retryInterval = 2 * time.Second
 )
 
-// objects is the cluster's Rules and NamespacedRules.
+// objects is the cluster's Rules, NamespacedRules and Libraries.
 type objects struct {
 	*manager
 	watches []objectWatch
-	wakeUp  chan struct{}
+	// libraryWatch is nil while kindred cannot watch Libraries, as it last found at librariesTriedAt.
+	libraryWatch     atomic.Pointer[objectWatch]
+	librariesTriedAt time.Time
+	wakeUp           chan struct{}
 	// loaders bounds the objects that are compiled at once.
 	loaders chan struct{}
 	// standings is what was last put to work, oldest first.
 	standings atomic.Pointer[[]standing]
 
-	mu      sync.Mutex
-	entries map[object.Key]*entry
+	mu        sync.Mutex
+	entries   map[object.Key]*entry
+	libraries libraries
 	// loadingIn holds the namespaces that have a load under way. Each has one at a time, so that none keeps the others waiting.
 	loadingIn map[string]bool
 	// isDirty is set while the entries differ from the standings.
@@ -48,6 +52,9 @@ type entry struct {
 	observed   *object.Observed
 	created    string
 	generation int64
+	// imports names its libraries, and imported is those as they are now.
+	imports  []string
+	imported imported
 	// refusal says why it is not even loaded.
 	refusal error
 
@@ -58,7 +65,7 @@ type entry struct {
 }
 
 // version is all that loading the object depends on.
-func (e *entry) version() version { return version{e.observed.UID, e.generation} }
+func (e *entry) version() version { return version{e.observed.UID, e.generation, e.imported.stamp()} }
 
 func (e *entry) isPending() bool { return e.refusal == nil && e.loaded.version != e.version() }
 
@@ -125,6 +132,7 @@ func (o *objects) follow(ctx context.Context) {
 			o.Log.Error("changes of the rule objects are not seen, and the rules go on as they were", "error", watchErr)
 		}
 		wasFailing = watchErr != nil
+		o.retryLibraries(ctx)
 		if !o.observe(ctx) {
 			continue
 		}
@@ -144,9 +152,11 @@ func (o *objects) observe(ctx context.Context) (isDirty bool) {
 	for _, w := range o.watches {
 		o.observeWatch(w)
 	}
+	o.observeLibraries()
 	inNamespace := map[string]int{}
 	for _, key := range o.oldestFirst() {
 		e := o.entries[key]
+		e.imported = o.libraries.importedBy(e.imports)
 		inNamespace[key.Namespace]++
 		refusal := o.refusalOf(key.Namespace, inNamespace[key.Namespace])
 		o.isDirty = o.isDirty || (refusal == nil) != (e.refusal == nil)
@@ -185,6 +195,7 @@ func (o *objects) observeWatch(w objectWatch) {
 			o.entries[key] = e
 		}
 		e.observed, e.created = observed, content.Text("metadata", "creationTimestamp")
+		e.imports = rule.ImportsOf(content)
 		e.generation, _ = content.Int("metadata", "generation")
 		present[key] = true
 		o.isDirty = true

@@ -30,6 +30,7 @@ const (
 type statusWriter struct {
 	*objects
 	written map[object.Key]*written
+	checked map[string]*checkedLibrary
 	// left holds the stored names of the rules whose objects may have gone.
 	left map[string]bool
 	// hasListed is set once left holds those that went while no leader was looking.
@@ -120,6 +121,7 @@ func (w *statusWriter) round(ctx context.Context) {
 		}
 	}
 	w.written = remembered
+	w.writeLibraries(ctx)
 	w.markUnloaded(ctx, standings, runners)
 }
 
@@ -131,7 +133,7 @@ func (w *statusWriter) write(ctx context.Context, s standing, runner controller.
 		return nil
 	}
 	live := observed.Object()
-	if generation, _ := live.Int("metadata", "generation"); s.version != (version{observed.UID, generation}) {
+	if generation, _ := live.Int("metadata", "generation"); s.version.uid != observed.UID || s.version.generation != generation {
 		return nil
 	}
 	if last.version != s.version || last.running != s.rule {

@@ -22,7 +22,14 @@ type objectWatch struct {
 
 // installRuleCRDs installs the CRDs of the rule objects, if kindred may.
 func (m *manager) installRuleCRDs(ctx context.Context) error {
-	crds := ruleobject.CRDs(m.RuleOptions.Actions)
+	if err := m.installIfAllowed(ctx, ruleobject.RuleCRDs(m.RuleOptions.Actions)...); err != nil {
+		return err
+	}
+	// The rights that were granted to an earlier release may name only the other two.
+	return m.installIfAllowed(ctx, ruleobject.LibraryCRD())
+}
+
+func (m *manager) installIfAllowed(ctx context.Context, crds ...object.Object) error {
 	allowed, err := m.env.Cluster.May(ctx, "patch", cluster.CRDs(), crds[0].Name())
 	if allowed {
 		err = m.env.Cluster.InstallCRDs(ctx, crds, m.Log)
@@ -36,6 +43,36 @@ func (m *manager) installRuleCRDs(ctx context.Context) error {
 
 // open starts the watches, and waits until they have listed.
 func (o *objects) open(ctx context.Context) error {
+	kinds, err := o.kinds(ctx)
+	if err != nil {
+		return err
+	}
+	for _, kind := range kinds {
+		for _, namespace := range o.Scope.NamespacesOf(kind) {
+			o.watches = append(o.watches, o.openWatch(cluster.Selection{Kind: kind, Namespace: namespace}))
+		}
+	}
+	o.openLibraries(ctx)
+	isSyncing := func(w objectWatch) bool { return errors.Is(w.specs.Err(), cache.ErrSyncing) }
+	for slices.ContainsFunc(o.allWatches(), isSyncing) {
+		if err := o.wait(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	for _, w := range o.watches {
+		switch err := w.specs.Err(); {
+		case err == nil:
+		case cluster.IsUnserved(err):
+			return fmt.Errorf("--cluster-rules needs the CRD %s, which is missing and which kindred may not install; "+
+				"install the chart, or let kindred create and patch CustomResourceDefinitions", w.specs.Selection().Kind.GVR().GroupResource())
+		default:
+			return fmt.Errorf("--cluster-rules: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *objects) openWatch(selection cluster.Selection) objectWatch {
 	keep := func(path ...string) object.Transform {
 		fields := (&object.Projection{}).Add(path...)
 		for _, name := range [...]string{"generation", "creationTimestamp", "finalizers"} {
@@ -48,36 +85,10 @@ func (o *objects) open(ctx context.Context) error {
 			o.wake()
 		}
 	}
-	kinds, err := o.kinds(ctx)
-	if err != nil {
-		return err
+	return objectWatch{
+		specs:    o.env.Informers.Open(selection, cache.Options{Transform: keep("spec"), OnChange: onChange, OnState: o.wake}),
+		statuses: o.env.Informers.Open(selection, cache.Options{Transform: keep("status")}),
 	}
-	for _, kind := range kinds {
-		for _, namespace := range o.Scope.NamespacesOf(kind) {
-			selection := cluster.Selection{Kind: kind, Namespace: namespace}
-			o.watches = append(o.watches, objectWatch{
-				specs:    o.env.Informers.Open(selection, cache.Options{Transform: keep("spec"), OnChange: onChange, OnState: o.wake}),
-				statuses: o.env.Informers.Open(selection, cache.Options{Transform: keep("status")}),
-			})
-		}
-	}
-	isSyncing := func(w objectWatch) bool { return errors.Is(w.specs.Err(), cache.ErrSyncing) }
-	for slices.ContainsFunc(o.watches, isSyncing) {
-		if err := o.wait(ctx, time.Second); err != nil {
-			return err
-		}
-	}
-	for _, w := range o.watches {
-		switch err := w.specs.Err(); {
-		case err == nil:
-		case cluster.IsUnserved(err):
-			return fmt.Errorf("--cluster-rules needs the CRD %s, which is missing and which kindred may not install; "+
-				"install the chart, or apply the CRDs that `kindred manifests --objects` prints", w.specs.Selection().Kind.GVR().GroupResource())
-		default:
-			return fmt.Errorf("--cluster-rules: %w", err)
-		}
-	}
-	return nil
 }
 
 // kinds returns those to watch. A process that is confined to some namespaces may have no rights outside them.
@@ -96,7 +107,11 @@ func (o *objects) kinds(ctx context.Context) ([]object.Kind, error) {
 
 // watchErr says why changes of the objects are not seen, if they are not.
 func (o *objects) watchErr() error {
-	for _, w := range o.watches {
+	watches := o.watches
+	if o.isAnyImported() {
+		watches = o.allWatches()
+	}
+	for _, w := range watches {
 		if err := w.specs.Err(); err != nil {
 			return err
 		}
@@ -104,8 +119,15 @@ func (o *objects) watchErr() error {
 	return nil
 }
 
+func (o *objects) allWatches() []objectWatch {
+	if w := o.libraryWatch.Load(); w != nil {
+		return append(slices.Clip(o.watches), *w)
+	}
+	return o.watches
+}
+
 func (o *objects) close() {
-	for _, w := range o.watches {
+	for _, w := range o.allWatches() {
 		w.specs.Close()
 		w.statuses.Close()
 	}

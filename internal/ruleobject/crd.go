@@ -2,6 +2,7 @@ package ruleobject
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"yamtam.io/kindred/internal/object"
@@ -11,21 +12,22 @@ import (
 // fields is a JSON object.
 type fields = map[string]any
 
-// CRDs returns the definitions of Rule and NamespacedRule, whose steps may use these actions.
-func CRDs(actions []rule.Syntax) []object.Object {
-	var spec rule.Key
-	for _, key := range rule.Grammar(actions).Keys {
-		if key.Name == "spec" {
-			spec = key
-		}
-	}
+// CRDs returns the definitions of all the kinds. The steps of rules may use these actions.
+func CRDs(actions []rule.Syntax) []object.Object { return append(RuleCRDs(actions), LibraryCRD()) }
+
+// RuleCRDs returns the definitions of Rule and NamespacedRule.
+func RuleCRDs(actions []rule.Syntax) []object.Object {
+	grammar := rule.Grammar(actions)
 	return []object.Object{
-		crdOf(RuleKind(), spec, "A Rule is an operator: it watches objects of one kind, and turns each into children and a status."),
-		crdOf(NamespacedRuleKind(), spec, "A NamespacedRule is a Rule that stays in its own namespace, and acts as a ServiceAccount of that namespace."),
+		crdOf(RuleKind(), grammar, statusSchema(), ruleColumns(),
+			"A Rule is an operator: it watches objects of one kind, and turns each into children and a status."),
+		crdOf(NamespacedRuleKind(), grammar, statusSchema(), ruleColumns(),
+			"A NamespacedRule is a Rule that stays in its own namespace, and acts as a ServiceAccount of that namespace."),
 	}
 }
 
-func crdOf(kind object.Kind, spec rule.Key, description string) object.Object {
+func crdOf(kind object.Kind, grammar rule.Shape, status fields, columns []any, description string) object.Object {
+	spec := grammar.Keys[slices.IndexFunc(grammar.Keys, func(key rule.Key) bool { return key.Name == "spec" })]
 	scope := "Cluster"
 	if kind.Namespaced {
 		scope = "Namespaced"
@@ -33,10 +35,10 @@ func crdOf(kind object.Kind, spec rule.Key, description string) object.Object {
 	version := fields{
 		"name": kind.Version, "served": true, "storage": true,
 		"subresources":             fields{"status": fields{}},
-		"additionalPrinterColumns": columns(),
+		"additionalPrinterColumns": columns,
 		"schema": fields{"openAPIV3Schema": fields{
 			"type": "object", "description": description, "required": []any{"spec"},
-			"properties": fields{"spec": schemaOf(spec.Shape, spec.Doc), "status": statusSchema()},
+			"properties": fields{"spec": schemaOf(spec.Shape, spec.Doc), "status": status},
 		}},
 	}
 	return object.Object{
@@ -77,26 +79,33 @@ func schemaOf(shape rule.Shape, description string) fields {
 	return schema
 }
 
-func columns() []any {
-	column := func(name, kind, path string, priority int64) any {
-		return fields{"name": name, "type": kind, "jsonPath": path, "priority": priority}
-	}
+func column(name, kind, path string, priority int64) any {
+	return fields{"name": name, "type": kind, "jsonPath": path, "priority": priority}
+}
+
+// columns returns those that every kind has, around some more.
+func columns(more ...any) []any {
 	const ready = `.status.conditions[?(@.type=="Ready")]`
-	return []any{
-		column("Ready", "string", ready+".status", 0),
-		column("Reason", "string", ready+".reason", 0),
+	return slices.Concat(
+		[]any{column("Ready", "string", ready+".status", 0), column("Reason", "string", ready+".reason", 0)},
+		more,
+		[]any{column("Age", "date", ".metadata.creationTimestamp", 0), column("Message", "string", ready+".message", 1)},
+	)
+}
+
+func ruleColumns() []any {
+	return columns(
 		column("Revision", "string", ".status.revision", 0),
 		column("Parents-Ready", "integer", ".status.parents.ready", 0),
 		column("Waiting", "integer", ".status.parents.waiting", 0),
 		column("Failed", "integer", ".status.parents.failed", 0),
 		column("Rollout", "string", ".status.rollout.state", 0),
-		column("Age", "date", ".metadata.creationTimestamp", 0),
-		column("Message", "string", ready+".message", 1),
-	}
+	)
 }
 
+func of(kind, description string) fields { return fields{"type": kind, "description": description} }
+
 func statusSchema() fields {
-	of := func(kind, description string) fields { return fields{"type": kind, "description": description} }
 	record := func(description string, properties fields) fields {
 		return fields{"type": "object", "description": description, "properties": properties}
 	}
@@ -125,17 +134,21 @@ func statusSchema() fields {
 			"reason":  of("string", "The reason of Ready on this shard."),
 			"message": of("string", "The message of Ready on this shard."),
 		}))},
-		"conditions": fields{
-			"type": "array", "description": "Ready says whether the rule runs as it is written, and if not, why.",
-			"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": []any{"type"},
-			"items": fields{"type": "object", "required": []any{"type"}, "properties": fields{
-				"type":               of("string", "The condition's name."),
-				"status":             of("string", "True, False or Unknown."),
-				"reason":             of("string", "Why, in one word."),
-				"message":            of("string", "Why, for people."),
-				"observedGeneration": of("integer", "The generation that the condition is about."),
-				"lastTransitionTime": of("string", "When the status last changed."),
-			}},
-		},
+		"conditions": conditionsSchema("Ready says whether the rule runs as it is written, and if not, why."),
 	}))
+}
+
+func conditionsSchema(description string) fields {
+	return fields{
+		"type": "array", "description": description,
+		"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": []any{"type"},
+		"items": fields{"type": "object", "required": []any{"type"}, "properties": fields{
+			"type":               of("string", "The condition's name."),
+			"status":             of("string", "True, False or Unknown."),
+			"reason":             of("string", "Why, in one word."),
+			"message":            of("string", "Why, for people."),
+			"observedGeneration": of("integer", "The generation that the condition is about."),
+			"lastTransitionTime": of("string", "When the status last changed."),
+		}},
+	}
 }

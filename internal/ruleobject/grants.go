@@ -12,11 +12,12 @@ type Grant struct {
 // of its name. Webhooks need more.
 func ClusterGrants() []Grant {
 	group, rules, namespaced := RuleKind().Group, RuleKind().Resource, NamespacedRuleKind().Resource
+	libraries := LibraryKind().Resource
 	return []Grant{
 		{"", []string{"namespaces"}, []string{"get"}},
-		{group, []string{namespaced}, []string{"list", "watch"}},
+		{group, []string{libraries, namespaced}, []string{"list", "watch"}},
 		{group, []string{rules}, []string{"list", "patch", "watch"}},
-		{group, []string{namespaced + "/status", rules + "/status"}, []string{"patch"}},
+		{group, []string{libraries + "/status", namespaced + "/status", rules + "/status"}, []string{"patch"}},
 	}
 }
 

@@ -1,10 +1,8 @@
-// Package ruleobject is what rules look like as cluster objects: their kinds and CRDs, and
+// Package ruleobject is what rules and libraries look like as cluster objects: their kinds and CRDs, and
 // the way from an object to a compiled rule and back. It uses no client, network or clock.
 package ruleobject
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"yamtam.io/kindred/internal/object"
@@ -13,15 +11,15 @@ import (
 )
 
 // RuleKind describes Rules.
-func RuleKind() object.Kind { return kindOf(rule.Kind, false) }
+func RuleKind() object.Kind { return kindOf(rule.Kind, "rules", false) }
 
 // NamespacedRuleKind describes NamespacedRules.
-func NamespacedRuleKind() object.Kind { return kindOf(rule.NamespacedKind, true) }
+func NamespacedRuleKind() object.Kind { return kindOf(rule.NamespacedKind, "namespacedrules", true) }
 
-func kindOf(kind string, namespaced bool) object.Kind {
+func kindOf(kind, resource string, namespaced bool) object.Kind {
 	return object.Kind{
 		GroupVersionKind: schema.FromAPIVersionAndKind(rule.APIVersion, kind),
-		Resource:         strings.ToLower(kind) + "s", Namespaced: namespaced, HasStatus: true, Custom: true,
+		Resource:         resource, Namespaced: namespaced, HasStatus: true, Custom: true,
 	}
 }
 
@@ -35,7 +33,7 @@ func Of(r *rule.Rule) object.Object {
 	return o
 }
 
-// Load compiles a Rule or NamespacedRule. The positions in its error are field paths.
+// Load compiles a Rule or NamespacedRule, whose libraries are options.Attachments. The positions in its error are field paths.
 func Load(o object.Object, options rule.Options) (*rule.Rule, error) {
 	file, err := fileOf(o)
 	if err != nil {

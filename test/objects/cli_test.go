@@ -30,7 +30,7 @@ spec:
 }
 
 // expectCommand checks an exit code, and that the output has some texts and lacks those that start with "!".
-func expectCommand(t *testing.T, result harness.Result, code int, texts ...string) {
+func expectCommand(t testing.TB, result harness.Result, code int, texts ...string) {
 	t.Helper()
 	if result.Code != code {
 		t.Errorf("want the exit code %d, got %s", code, result)

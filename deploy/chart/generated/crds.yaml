@@ -3126,3 +3126,114 @@ items:
       storage: true
       subresources:
         status: {}
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: libraries.kindred.yamtam.io
+  spec:
+    group: kindred.yamtam.io
+    names:
+      categories:
+      - kindred
+      kind: Library
+      listKind: LibraryList
+      plural: libraries
+      singular: library
+    scope: Cluster
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .status.conditions[?(@.type=="Ready")].status
+        name: Ready
+        priority: 0
+        type: string
+      - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        name: Reason
+        priority: 0
+        type: string
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        priority: 0
+        type: date
+      - jsonPath: .status.conditions[?(@.type=="Ready")].message
+        name: Message
+        priority: 1
+        type: string
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: A Library holds templates, which the Rules and NamespacedRules
+            that list it under imports can use in their expressions.
+          properties:
+            spec:
+              description: What the library offers.
+              nullable: true
+              properties:
+                templates:
+                  additionalProperties:
+                    nullable: true
+                    properties:
+                      args:
+                        description: The names of its arguments, which are the only
+                          variables that it sees.
+                        items:
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      value:
+                        description: What a use of it gives.
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  description: Templates by name. Each may use those above it.
+                  nullable: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              description: Whether the library loads. kindred writes it.
+              properties:
+                conditions:
+                  description: Ready says whether the library loads, and if not, where
+                    its mistake is.
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                      message:
+                        description: Why, for people.
+                        type: string
+                      observedGeneration:
+                        description: The generation that the condition is about.
+                        type: integer
+                      reason:
+                        description: Why, in one word.
+                        type: string
+                      status:
+                        description: True, False or Unknown.
+                        type: string
+                      type:
+                        description: The condition's name.
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                observedGeneration:
+                  description: The generation that kindred has last tried to load.
+                  type: integer
+              type: object
+          required:
+          - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

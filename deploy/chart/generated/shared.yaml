@@ -50,6 +50,19 @@ items:
   - apiGroups:
     - kindred.yamtam.io
     resources:
+    - libraries
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - kindred.yamtam.io
+    resources:
+    - libraries/status
+    verbs:
+    - patch
+  - apiGroups:
+    - kindred.yamtam.io
+    resources:
     - namespacedrules
     verbs:
     - list
