@@ -19,11 +19,9 @@ func statusSchema(written *schema.Type) props {
 	switch own := written.Fields["conditions"]; {
 	case own != nil && own.Shape != schema.List:
 		conditions = propsOf(&schema.Type{Shape: schema.Any})
-	case own != nil:
+	case own != nil || written.PreserveUnknown:
 		// Conditions that the template gives may have any fields, and no type.
 		conditions = propsOf(&schema.Type{Shape: schema.List, Element: &schema.Type{Shape: schema.Any}})
-	case written.PreserveUnknown:
-		condition.XPreserveUnknownFields = new(true)
 	}
 	status.Properties["conditions"] = conditions
 	return status
@@ -34,9 +32,9 @@ func propsOf(t *schema.Type) props {
 	case schema.Any:
 		return props{XPreserveUnknownFields: new(true)}
 	case schema.List:
-		// The server drops a field that is null, and refuses such an item.
 		item := propsOf(t.Element)
-		item.Nullable = true
+		// A list that is copied from unchecked data may hold null, which the server would refuse.
+		item.Nullable = t.Element.Shape == schema.Any
 		return props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &item}}
 	case schema.Map:
 		return props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: new(propsOf(t.Element))}}
