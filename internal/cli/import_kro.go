@@ -5,8 +5,17 @@ import (
 	"fmt"
 
 	"yamtam.io/kindred/internal/importer"
+	"yamtam.io/kindred/internal/importer/kro"
+	"yamtam.io/kindred/internal/source"
 )
 
-func (a *app) importKro(_ context.Context, path string) (*importer.Result, error) {
-	return nil, fmt.Errorf("%s is nothing that can be imported", path)
+func (a *app) importKro(ctx context.Context, path string) (*importer.Result, error) {
+	files, err := source.Read([]string{path}, a.In, source.RulesLimit)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) != 1 {
+		return nil, fmt.Errorf("%s holds %d files and no Chart.yaml: name the one file with the kro definition", path, len(files))
+	}
+	return kro.Import(ctx, files[0], a.actions)
 }

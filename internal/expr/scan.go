@@ -84,3 +84,6 @@ func closingQuote(s string, open int) int {
 	}
 	return len(s)
 }
+
+// EndOfExpression returns the offset of the } that ends the expression which starts at start, after a ${, or -1.
+func EndOfExpression(s string, start int) int { return closingBrace(s, start) }

@@ -102,6 +102,10 @@ type loader struct {
 }
 
 func (l *loader) add(file source.File, doc *source.Node) {
+	if advice := foreignAdvice(file, doc); advice != "" {
+		l.problems.Addf(doc.Pos, "%s", advice)
+		return
+	}
 	before := len(l.problems)
 	apiVersion, kind := doc.Get("apiVersion").Text(), doc.Get("kind").Text()
 	isOtherKind := kind != "" && kind != Kind && kind != NamespacedKind

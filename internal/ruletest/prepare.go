@@ -84,9 +84,11 @@ func (tr *testRun) edit(n *source.Node) error {
 	return refusal(n, warnings, err)
 }
 
-// names returns what a test calls objects: Kind/name, with the namespace
+func (tr *testRun) names(ids []object.ID) map[string]object.ID { return Names(ids, tr.namespace) }
+
+// Names returns what a test calls objects: Kind/name, with the namespace
 // between them if it is not the parent's, and the group if the kind is in two.
-func (tr *testRun) names(ids []object.ID) map[string]object.ID {
+func Names(ids []object.ID, parentNamespace string) map[string]object.ID {
 	groups := map[string]map[string]bool{}
 	for _, id := range ids {
 		if groups[id.Kind] == nil {
@@ -100,7 +102,7 @@ func (tr *testRun) names(ids []object.ID) map[string]object.ID {
 		if len(groups[id.Kind]) > 1 {
 			kind = id.GroupKind.String()
 		}
-		if id.Namespace != "" && id.Namespace != tr.namespace {
+		if id.Namespace != "" && id.Namespace != parentNamespace {
 			name = id.Namespace + "/" + name
 		}
 		names[kind+"/"+name] = id
