@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"yamtam.io/kindred/test/fault"
 	"yamtam.io/kindred/test/harness"
 )
 
@@ -126,4 +127,25 @@ spec:
 `)
 	b.Apply(parent("one", "a"))
 	b.has(b.preview(1, "diff").Stdout, "create Link NS/one", "create ConfigMap "+far+"/one", "create ServiceAccount "+far+"/one")
+}
+
+func TestDeletingAFollowedChildShowsItsUndo(t *testing.T) {
+	t.Parallel()
+	routes := fault.NewRoutes(t, nil)
+	b := newBench(t, chain("first")+`    - {id: route, http: {endpoint: out, method: PUT, path: /r, body: {}, undo: {method: DELETE, path: /r}}}
+  endpoints: {out: {url: "`+routes.URL+`"}}
+`)
+	b.Apply(parent("one", "a"))
+	b.runOnce()
+	sent := routes.Requests()
+	b.Patch("CRDResource", "one", "spec: {foo: b}")
+	b.has(b.preview(1, "diff").Stdout, "send DELETE /r to out", "delete ServiceAccount NS/a\n")
+	if n := routes.Requests() - sent; n != 0 {
+		t.Errorf("%d requests were sent", n)
+	}
+
+	blind := b.as(b.User(`[{apiGroups: ["", crd.example.com], resources: [configmaps, secrets, crdresources], verbs: [get, list, watch]}]`))
+	tree := blind.preview(0, "tree", "crdresource/one")
+	b.has(tree.Stdout, "ConfigMap b  pending")
+	b.has(tree.Stderr, "rule inner", "serviceaccounts")
 }
