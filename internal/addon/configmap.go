@@ -32,7 +32,14 @@ func (p *planner) configMap() (object.Object, error) {
 	isKey := regexp.MustCompile(keyPattern).MatchString
 	for _, file := range p.Files {
 		rules := slices.DeleteFunc(slices.Clone(p.Rules), func(r *rule.Rule) bool { return r.Node.Pos.File != file.Name })
-		if len(rules) == 0 {
+		libraries := p.librariesIn(file)
+		var first string
+		switch {
+		case len(rules) > 0:
+			first = rules[0].Name
+		case len(libraries) > 0:
+			first = libraries[0].Name
+		default:
 			continue
 		}
 		key := filepath.Base(file.Name)
@@ -42,15 +49,15 @@ func (p *planner) configMap() (object.Object, error) {
 		rewrite := holdsCRD || !utf8.Valid(text)
 		if rewrite {
 			var err error
-			if text, err = marshalRules(rules); err != nil {
+			if text, err = marshalRules(rules, libraries); err != nil {
 				return nil, err
 			}
 		}
 		if !isKey(key) || (rewrite && filepath.Ext(key) == ".json") {
-			key = rules[0].Name + ".yaml"
+			key = first + ".yaml"
 		}
 		for data[key] != nil {
-			key = rules[0].Name + "-" + key
+			key = first + "-" + key
 		}
 		data[key] = string(text)
 		size += len(key) + len(text)
@@ -66,13 +73,20 @@ func (p *planner) configMap() (object.Object, error) {
 	return o, nil
 }
 
-func marshalRules(rules []*rule.Rule) ([]byte, error) {
+func marshalRules(rules []*rule.Rule, libraries []*rule.Library) ([]byte, error) {
 	documents := make([][]byte, len(rules))
 	for i, r := range rules {
 		var err error
 		if documents[i], err = source.Marshal(r.Node.JSON()); err != nil {
 			return nil, err
 		}
+	}
+	for _, library := range libraries {
+		document, err := marshalLibrary(library)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
 	}
 	return bytes.Join(documents, []byte("---\n")), nil
 }

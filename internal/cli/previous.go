@@ -25,12 +25,13 @@ func (a *app) loadPrevious(f *manifestsFlags, given *loaded) (rules []*rule.Rule
 		}
 		// These rules are never run from here.
 		options := rule.Options{Actions: a.actions.Syntax(), AllowExec: true}
+		options.Attachments = librariesLacking(files, options, given.rules)
 		for _, r := range given.rules {
 			options.Settings = append(options.Settings, r.Settings...)
 		}
 		// An earlier version may lack a rule or a parameter that --set names.
 		options.Settings = slices.DeleteFunc(options.Settings, func(setting rule.Setting) bool {
-			_, err := rule.Load(files, rule.Options{Actions: options.Actions, AllowExec: true, Settings: []rule.Setting{setting}})
+			_, err := rule.Load(files, rule.Options{Actions: options.Actions, AllowExec: true, Attachments: options.Attachments, Settings: []rule.Setting{setting}})
 			_, isInFile := errors.AsType[source.Problems](err)
 			return err != nil && !isInFile
 		})
@@ -51,4 +52,18 @@ func (a *app) loadPrevious(f *manifestsFlags, given *loaded) (rules []*rule.Rule
 	}
 	catalog, err = schema.NewCatalog(crds)
 	return rules, catalog, err
+}
+
+// librariesLacking returns the libraries that the present rules import and some files do not hold.
+func librariesLacking(files []source.File, options rule.Options, present []*rule.Rule) (lacking []rule.Attachment) {
+	// Without settings, a set comes back whatever is wrong with the files.
+	own, _ := rule.Load(files, options)
+	for _, r := range present {
+		for _, i := range r.Imports {
+			if !slices.ContainsFunc(own.Libraries, func(l *rule.Library) bool { return l.Name == i.Library.Name }) {
+				lacking = append(lacking, i.Library.Attachment)
+			}
+		}
+	}
+	return lacking
 }

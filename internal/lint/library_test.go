@@ -19,7 +19,7 @@ spec:
     data: {args: [v], value: {a: "${v}"}}
     meta: {value: {name: a, lables: {}}}
     maybe: {args: [o], value: "${o.spec.?elsewhere.orValue(has(o.spec.unheard) ? o.spec.unheard : '')}"}
-    slip: {args: [o], value: "${o.?metadata.?nmae}"}
+    slip: {args: [o], value: "${o.?metadata.?namme}"}
 `
 
 func TestEachUseIsCheckedWithItsArguments(t *testing.T) {
@@ -36,7 +36,7 @@ func TestEachUseIsCheckedWithItsArguments(t *testing.T) {
 		"status: {a: '${std.labels(self.metadata)}'}": {
 			"error rule.yaml:7:18: in std.labels at std.yaml:7:41: in std.name at std.yaml:6:35: `o` has no field `metadata`"},
 		"status: {a: '${std.labels(self).ap}'}":                              {"error rule.yaml:7:35: this value has no field `ap`"},
-		"status: {a: '${std.slip(self)}'}":                                   {"warning rule.yaml:7:18: in std.slip at std.yaml:12:46: `o.metadata` has no field `nmae`"},
+		"status: {a: '${std.slip(self)}'}":                                   {"warning rule.yaml:7:18: in std.slip at std.yaml:12:46: `o.metadata` has no field `namme`"},
 		configMap("metadata: {name: a}, data: '${std.data(1)}'"):             {"error rule.yaml:7:90: in std.data at std.yaml:9:37: `data.a` of ConfigMap takes a string, not an integer"},
 		configMap("metadata: '${std.meta()}'"):                               {"error rule.yaml:7:73: in std.meta at std.yaml:10:29: `metadata` of ConfigMap has no field `lables`"},
 		"status: {a: 1}":                                                     {"warning rule.yaml:6:13: nothing uses the library `std`"},

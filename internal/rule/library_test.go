@@ -66,7 +66,7 @@ func TestMistakesInALibrary(t *testing.T) {
 		refused(t, document("")+library("§"+name, "a: {value: 1}"), want)
 	}
 	refused(t, document("")+library("std", stdTemplates)+library("§std", stdTemplates), "the library name `std` is already used at dir/rule.yaml:8:1")
-	refused(t, document("")+strings.Replace(library("std", stdTemplates), "Library", "§Libary", 1), "the kind of a library is Library")
+	refused(t, document("")+strings.Replace(library("std", stdTemplates), "Library", "§Librarry", 1), "the kind of a library is Library")
 }
 
 func TestMistakesInUsingALibrary(t *testing.T) {

@@ -65,7 +65,11 @@ func Load(files []source.File, options Options) (*Set, error) {
 	for _, doc := range others {
 		l.add(doc.file, doc.node)
 	}
-	if len(l.set.Rules) == 0 && len(l.problems) == 0 && len(files) > 0 {
+	switch {
+	case len(l.set.Rules) > 0 || len(l.problems) > 0:
+	case len(l.set.Libraries) > 0:
+		l.problems.Addf(l.set.Libraries[0].Node.Pos, "no rule found, only a library; give the rules that import it too")
+	case len(files) > 0:
 		l.problems.Addf(source.Pos{File: files[0].Name}, "no rule found: a rule has apiVersion %s and kind %s", APIVersion, Kind)
 	}
 	checkFormerNames(l.set.Rules, &l.problems)

@@ -63,7 +63,7 @@ func grammar() rule.Shape {
 	// A test is its own first pass.
 	anyPass := func(own ...rule.Key) rule.Shape {
 		return rule.RecordOf(append(own,
-			key("rules", word),
+			key("rules", value),
 			key("params", fields),
 			key("now", word),
 			key("edit", fields),
@@ -82,7 +82,7 @@ func grammar() rule.Shape {
 	test := anyPass(required("name", word), required("parent", value), key("then", rule.ListOf(later)))
 	return rule.RecordOf(
 		required("apiVersion", word), required("kind", word),
-		required("rules", word), key("rule", word), key("crds", rule.ListOf(word)),
+		required("rules", value), key("rule", word), key("crds", rule.ListOf(word)),
 		required("tests", rule.ListOf(test)),
 	)
 }

@@ -41,13 +41,24 @@ func problem(pos source.Pos, format string, args ...any) error {
 	return ps
 }
 
-// readPath reads the path in n, which starts at the folder of n's own file.
+// readPath reads the path or the list of paths in n, which start at the folder of n's own file.
 func readPath(n *source.Node, limit int64) ([]source.File, error) {
-	path := filepath.FromSlash(n.Text())
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(n.Pos.File), path)
+	items := n.Elements()
+	if len(items) == 0 {
+		items = []*source.Node{n}
 	}
-	files, err := source.Read([]string{path}, nil, limit)
+	var paths []string
+	for _, item := range items {
+		path := filepath.FromSlash(item.Text())
+		if path == "" {
+			return nil, problem(item.Pos, "expected a path, or a list of paths")
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(n.Pos.File), path)
+		}
+		paths = append(paths, path)
+	}
+	files, err := source.Read(paths, nil, limit)
 	if err != nil {
 		return nil, problem(n.Pos, "%v", err)
 	}
@@ -169,7 +180,7 @@ func (s *subject) revision(rules, params *source.Node) (*rule.Rule, error) {
 	}
 	other.rule = named(set, s.rule.ObjectName)
 	if other.rule == nil {
-		return nil, problem(rules.Pos, "%s holds no rule %s", rules.Text(), s.rule.ObjectName)
+		return nil, problem(rules.Pos, "%v holds no rule %s", rules.JSON(), s.rule.ObjectName)
 	}
 	// The command line was checked against the document's own rule, and this revision may lack a parameter.
 	other.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting rule.Setting) bool {

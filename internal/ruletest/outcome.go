@@ -119,11 +119,17 @@ func (tr *testRun) others(result *simulate.Result) (objects map[string]any, patc
 // portable returns a copy of an outcome in which places in the rule do not depend on the working directory.
 func portable(r *rule.Rule, outcome object.Object) object.Object {
 	file := r.Node.Pos.File
+	pairs := []string{file + ":", filepath.Base(file) + ":"}
+	for _, i := range r.Imports {
+		file := i.Library.Attachment.File
+		pairs = append(pairs, " at "+file+":", " at "+filepath.Base(file)+":")
+	}
+	shorten := strings.NewReplacer(pairs...)
 	var walk func(any) any
 	walk = func(value any) any {
 		switch v := value.(type) {
 		case string:
-			return strings.ReplaceAll(v, file+":", filepath.Base(file)+":")
+			return shorten.Replace(v)
 		case []any:
 			items := make([]any, len(v))
 			for i, item := range v {

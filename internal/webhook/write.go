@@ -117,6 +117,8 @@ func (w *write) explain(err error) string {
 	text := err.Error()
 	if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
 		text += "; if it is optional, the rule must read it with .?"
+	} else if evaluation, ok := errors.AsType[*expr.Error](err); ok && w.isSecret() {
+		return fmt.Sprintf("%s: the expression failed %s", evaluation.Where(), withheld)
 	} else if w.isSecret() {
 		return fmt.Sprintf("%s: the expression failed %s", rule.ProblemOf(err, w.rule.Node.Pos).Pos, withheld)
 	}
