@@ -30,17 +30,23 @@ bin/%/kindred: FORCE
 
 pack = go -C test/image run . $(1) -version '$(VERSION)' -out '$(CURDIR)/dist' $(3) $(foreach platform,$(2),'$(platform)=$(CURDIR)/bin/$(platform)/kindred')
 
-image: $(IMAGE_PLATFORMS:%=bin/%/kindred) ## Build the image into dist/, with no Docker (IMG, IMAGE_PLATFORMS)
-	$(call pack,image,$(IMAGE_PLATFORMS),-tag '$(IMG)')
+# WITH_HELM=true makes the variant for rules with a helm step. The version is the one that the tests pin.
+with_helm = $(filter true,$(WITH_HELM))
+helm_flags = -helm-version 'v$(shell sed -n 's/^.helmVersion *= "\(.*\)"$$/\1/p' test/tool/catalog.go)' \
+	$(foreach platform,$(IMAGE_PLATFORMS),-helm '$(platform)=$(shell go run ./test/cmd/tool helm $(platform))')
+
+image: $(IMAGE_PLATFORMS:%=bin/%/kindred) ## Build the image into dist/, with no Docker (IMG, IMAGE_PLATFORMS, WITH_HELM)
+	$(call pack,image,$(IMAGE_PLATFORMS),-tag '$(IMG)' $(if $(with_helm),$(helm_flags)))
 
 HOST_PLATFORM = linux-$(shell go env GOARCH)
 
 test-image: ## Build the image for this machine and start it under runc; needs root (TESTFLAGS)
-	$(MAKE) image IMAGE_PLATFORMS=$(HOST_PLATFORM)
+	$(MAKE) image IMAGE_PLATFORMS=$(HOST_PLATFORM) WITH_HELM=false
+	$(MAKE) image IMAGE_PLATFORMS=$(HOST_PLATFORM) WITH_HELM=true
 	KINDRED_BIN=bin/$(HOST_PLATFORM)/kindred go test -count=1 -vet=off -tags runc ./test/addon -run UnderRunc $(TESTFLAGS)
 
 dist: $(PLATFORMS:%=bin/%/kindred) ## Write release archives, checksums and bills of materials into dist/ (PLATFORMS)
 	$(call pack,archives,$(PLATFORMS),$(foreach file,README.md $(wildcard LICENSE),-file '$(CURDIR)/$(file)'))
 
-docker-build: ## Build the image with Docker (IMG)
-	$(DOCKER) build --file deploy/Dockerfile --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .
+docker-build: ## Build the image with Docker (IMG, WITH_HELM)
+	$(DOCKER) build --file deploy/Dockerfile $(if $(with_helm),--target with-helm) --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .

@@ -156,3 +156,39 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 		}
 	}
 }
+
+func TestImageCanHoldHelm(t *testing.T) {
+	t.Parallel()
+	builtImage(t) // The tool is compiled once.
+	// Small static Go programs stand in for both, as packing the real ones takes long. `make test-image` runs the real ones.
+	folders, err := exec.Command("go", "env", "GOROOT", "GOTOOLDIR").Output()
+	must(t, err)
+	goroot, tools, _ := strings.Cut(strings.TrimSpace(string(folders)), "\n")
+	program, helm := filepath.Join(goroot, "bin", "gofmt"), filepath.Join(tools, "asm")
+	dir, platform := t.TempDir(), "linux-"+runtime.GOARCH
+	must(t, pack("image", "-out", dir, "-helm-version", "v4.0.0", "-helm", platform+"="+helm, platform+"="+program))
+
+	base := "kindred-helm-image-" + runtime.GOARCH
+	expectChecksums(t, dir, "kindred-helm-image-checksums.txt", base+".tar", base+".cdx.json", "kindred-helm-image/index.json")
+	built := unpack(t, filepath.Join(dir, "kindred-helm-image"), filepath.Join(dir, "root"))
+	packed := readFile(t, filepath.Join(built.root, "usr/local/bin/helm"))
+	if !bytes.Equal(packed, readFile(t, helm)) {
+		t.Error("the image's helm is not the one that was given")
+	}
+	listed := map[string]object.Object{}
+	for _, component := range readBill(t, filepath.Join(dir, base+".cdx.json")).Maps("components") {
+		if listed[component.Text("name")] != nil {
+			t.Errorf("%s is listed twice", component.Text("name"))
+		}
+		listed[component.Text("name")] = component
+	}
+	if componentDigest(listed["helm"]) != digestOf(packed) || listed["helm"].Text("version") != "v4.0.0" {
+		t.Errorf("helm is listed as %v", listed["helm"])
+	}
+	for given, want := range map[string]string{platform: "there is no helm for linux-s390x", "linux-s390x": "is not a static helm for linux-s390x"} {
+		err := pack("image", "-out", dir, "-helm-version", "v4.0.0", "-helm", given+"="+helm, "linux-s390x="+program)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with a helm for %s, the error is %v", given, err)
+		}
+	}
+}

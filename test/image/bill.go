@@ -6,6 +6,7 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	cdx "github.com/CycloneDX/cyclonedx-go"
@@ -17,21 +18,9 @@ const rootsModule = "golang.org/x/crypto/x509roots/fallback"
 // binaryBill lists what the linker has recorded in a binary. It has no time or serial
 // number, so the same binary gives the same bill.
 func binaryBill(b binary, version string) (*cdx.BOM, error) {
-	info, err := buildinfo.Read(bytes.NewReader(b.content))
+	program, modules, err := programComponents(b, "kindred", version, b.content)
 	if err != nil {
-		return nil, fmt.Errorf("the binary for %s-%s does not say what it is built from: %w", b.os, b.arch, err)
-	}
-	program := moduleComponent(&debug.Module{Path: info.Main.Path, Version: version})
-	program.Type = cdx.ComponentTypeApplication
-	program.Name = "kindred"
-	program.Hashes = hashOf(b.content)
-	program.Properties = &[]cdx.Property{{Name: "kindred:platform", Value: b.os + "/" + b.arch}}
-
-	// The names of experiments may follow the release.
-	release := strings.TrimPrefix(strings.Fields(info.GoVersion)[0], "go")
-	modules := []cdx.Component{moduleComponent(&debug.Module{Path: "stdlib", Version: release})}
-	for _, module := range info.Deps {
-		modules = append(modules, moduleComponent(module))
+		return nil, err
 	}
 	bill := cdx.NewBOM()
 	bill.Metadata = &cdx.Metadata{Component: &program}
@@ -40,9 +29,30 @@ func binaryBill(b binary, version string) (*cdx.BOM, error) {
 	return bill, nil
 }
 
-// imageBill lists an image's two files, and what the binary is made of.
-func imageBill(b binary, version string, image v1.Image) (*cdx.BOM, error) {
-	bill, err := binaryBill(b, version)
+// programComponents describes a Go program for the platform of b, and the modules in it.
+func programComponents(b binary, name, version string, content []byte) (program cdx.Component, modules []cdx.Component, err error) {
+	info, err := buildinfo.Read(bytes.NewReader(content))
+	if err != nil {
+		return program, nil, fmt.Errorf("the %s for %s-%s does not say what it is built from: %w", name, b.os, b.arch, err)
+	}
+	program = moduleComponent(&debug.Module{Path: info.Main.Path, Version: version})
+	program.Type = cdx.ComponentTypeApplication
+	program.Name = name
+	program.Hashes = hashOf(content)
+	program.Properties = &[]cdx.Property{{Name: "kindred:platform", Value: b.os + "/" + b.arch}}
+
+	// The names of experiments may follow the release.
+	release := strings.TrimPrefix(strings.Fields(info.GoVersion)[0], "go")
+	modules = []cdx.Component{moduleComponent(&debug.Module{Path: "stdlib", Version: release})}
+	for _, module := range info.Deps {
+		modules = append(modules, moduleComponent(module))
+	}
+	return program, modules, nil
+}
+
+// imageBill lists an image's files, and what its programs are made of.
+func imageBill(b binary, o options, image v1.Image) (*cdx.BOM, error) {
+	bill, err := binaryBill(b, o.version)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +61,24 @@ func imageBill(b binary, version string, image v1.Image) (*cdx.BOM, error) {
 		return nil, err
 	}
 	container := cdx.Component{
-		BOMRef: digest.String(), Type: cdx.ComponentTypeContainer, Name: "kindred", Version: version,
+		BOMRef: digest.String(), Type: cdx.ComponentTypeContainer, Name: "kindred", Version: o.version,
 		Hashes: &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: digest.Hex}},
 	}
 	files := []cdx.Component{*bill.Metadata.Component, rootsComponent()}
+	if b.helm != nil {
+		helm, modules, err := programComponents(b, "helm", o.helmVersion, b.helm)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, helm)
+		*bill.Dependencies = append(*bill.Dependencies, dependency(helm, modules...))
+		for _, module := range modules {
+			// A module that both programs hold may be listed only once.
+			if !slices.ContainsFunc(*bill.Components, func(c cdx.Component) bool { return c.BOMRef == module.BOMRef }) {
+				*bill.Components = append(*bill.Components, module)
+			}
+		}
+	}
 	bill.Metadata.Component = &container
 	*bill.Dependencies = append(*bill.Dependencies, dependency(container, files...))
 	*bill.Components = append(files, *bill.Components...)

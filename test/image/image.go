@@ -24,7 +24,6 @@ import (
 const (
 	entrypoint = "/usr/local/bin/kindred"
 	rootsFile  = "/etc/ssl/certs/ca-certificates.crt"
-	layoutName = "kindred-image"
 )
 
 // writeImages writes an OCI layout with every platform, to push, and an archive for each, to load,
@@ -33,6 +32,11 @@ func writeImages(o options, binaries []binary) error {
 	tag, err := name.NewTag(o.tag)
 	if err != nil {
 		return err
+	}
+	// The two variants can lie in one folder.
+	layoutName := "kindred-image"
+	if len(o.helm) > 0 {
+		layoutName = "kindred-helm-image"
 	}
 	out := &output{dir: o.out}
 	index := v1.ImageIndex(empty.Index)
@@ -48,7 +52,7 @@ func writeImages(o options, binaries []binary) error {
 		if err := tarball.Write(tag, image, &archive); err != nil {
 			return err
 		}
-		bill, err := imageBill(b, o.version, image)
+		bill, err := imageBill(b, o, image)
 		if err != nil {
 			return err
 		}
@@ -92,15 +96,6 @@ func newImage(b binary, version string) (v1.Image, error) {
 		files = append(files, file{name: dir, mode: 0o755})
 	}
 	files = append(files, file{name: rootsFile[1:], mode: 0o644, content: roots()}, file{name: entrypoint[1:], mode: 0o755, content: b.content})
-	var archive bytes.Buffer
-	if err := writeTar(&archive, files); err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
-	if err != nil {
-		return nil, err
-	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	image, err := mutate.ConfigFile(base, &v1.ConfigFile{
 		OS: b.os, Architecture: b.arch, RootFS: v1.RootFS{Type: "layers"},
@@ -109,6 +104,23 @@ func newImage(b binary, version string) (v1.Image, error) {
 			Labels: map[string]string{"org.opencontainers.image.title": "kindred", "org.opencontainers.image.version": version},
 		},
 	})
+	if err != nil {
+		return nil, err
+	}
+	if image, err = addLayer(image, files...); err != nil || b.helm == nil {
+		return image, err
+	}
+	// In a layer of its own, helm is pulled once for many releases of kindred.
+	return addLayer(image, file{name: helmFile[1:], mode: 0o755, content: b.helm})
+}
+
+func addLayer(image v1.Image, files ...file) (v1.Image, error) {
+	var archive bytes.Buffer
+	if err := writeTar(&archive, files); err != nil {
+		return nil, err
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
+	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err
 	}

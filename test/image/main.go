@@ -17,12 +17,17 @@ const usage = "usage: image image|archives [flags] OS-ARCH=BINARY [more]"
 type binary struct {
 	os, arch string
 	content  []byte
+	// helm is that program for the same platform, if the image is to hold it.
+	helm []byte
 }
 
 type options struct {
 	out, version, tag string
 	files             []string
 	allowDynamic      bool
+	// helm holds a path for each platform, and is empty for the plain image.
+	helm        map[string]string
+	helmVersion string
 }
 
 func main() {
@@ -37,7 +42,7 @@ func run(args []string) error {
 	if len(args) == 0 || commands[args[0]] == nil {
 		return errors.New(usage)
 	}
-	var o options
+	o := options{helm: map[string]string{}}
 	flags := flag.NewFlagSet(args[0], flag.ExitOnError)
 	flags.StringVar(&o.out, "out", "dist", "the `folder` to write into")
 	flags.StringVar(&o.version, "version", "dev", "the release's `version`")
@@ -45,6 +50,12 @@ func run(args []string) error {
 	flags.BoolVar(&o.allowDynamic, "allow-dynamic", false, "accept a binary that needs a C library, and so cannot start in the image")
 	flags.Func("file", "one more `file` for each archive", func(path string) error {
 		o.files = append(o.files, path)
+		return nil
+	})
+	flags.StringVar(&o.helmVersion, "helm-version", "", "the `version` of helm, for the bill of materials")
+	flags.Func("helm", "put helm into the image, as `OS-ARCH=BINARY`", func(arg string) error {
+		platform, path, _ := strings.Cut(arg, "=")
+		o.helm[platform] = path
 		return nil
 	})
 	if err := flags.Parse(args[1:]); err != nil || flags.NArg() == 0 {
@@ -61,7 +72,11 @@ func run(args []string) error {
 		if err != nil {
 			return err
 		}
-		binaries = append(binaries, binary{system, arch, content})
+		helm, err := o.readHelm(platform)
+		if err != nil {
+			return err
+		}
+		binaries = append(binaries, binary{system, arch, content, helm})
 	}
 	if err := os.MkdirAll(o.out, 0o755); err != nil {
 		return err

@@ -58,6 +58,26 @@ func Find(ctx context.Context, program string) (string, error) {
 	return filepath.Join(bin, program), nil
 }
 
+// HelmFor returns the path of a static helm of the pinned version for an image's platform, such as linux-arm64.
+// Both routes check what they download against its published checksum.
+func HelmFor(ctx context.Context, platform string) (string, error) {
+	var routes []Route
+	if name, ok := map[string]string{"linux-amd64": "linux-64", "linux-arm64": "linux-aarch64"}[platform]; ok {
+		routes = condaFor(name, "kubernetes-helm="+helmVersion)
+	}
+	release := fmt.Sprintf("https://get.helm.sh/helm-v%s-%s.tar.gz", helmVersion, platform)
+	routes = append(routes, Archive(release, release+".sha256sum"))
+	cache, err := UserCache()
+	if err != nil {
+		return "", err
+	}
+	bin, err := cache.Ensure(ctx, "helm-"+helmVersion+"-"+platform, []string{"helm"}, routes...)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(bin, "helm"), nil
+}
+
 func prometheusRelease() Route {
 	release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
 	archive := fmt.Sprintf("%s/prometheus-%s.%s-%s.tar.gz", release, prometheusVersion, runtime.GOOS, runtime.GOARCH)

@@ -11,7 +11,10 @@ import (
 
 // Conda returns a route to conda-forge's packages through the first of
 // micromamba, mamba and conda that is installed, or no route without one.
-func Conda(packages ...string) []Route {
+func Conda(packages ...string) []Route { return condaFor("", packages...) }
+
+// condaFor is Conda for a platform as conda names it, such as linux-aarch64. The empty one is this machine's.
+func condaFor(platform string, packages ...string) []Route {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		client, err := exec.LookPath(name)
 		if err != nil {
@@ -21,6 +24,9 @@ func Conda(packages ...string) []Route {
 			Name: "conda-forge with " + name,
 			Install: func(ctx context.Context, prefix string) error {
 				args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+				if platform != "" {
+					args = append(args, "--platform", platform)
+				}
 				return run(exec.CommandContext(ctx, client, append(args, packages...)...))
 			},
 		}}
