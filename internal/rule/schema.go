@@ -46,6 +46,7 @@ func schemaShape() Shape {
 	return RecordOf(
 		Key{Name: "spec", Shape: DictOf(Of(Any)), Doc: "The fields of a parent's spec, each as in `integer | default=1 minimum=0`, or a map of more fields."},
 		Key{Name: "types", Shape: DictOf(Of(Any)), Doc: "Named types that fields may use, written as the fields are."},
+		Key{Name: "prune", Shape: Of(Bool), Doc: "If false, a parent's spec keeps its nulls and the fields that are not listed. Default: true."},
 		Key{Name: "scope", Shape: Of(Word), Doc: "Namespaced or Cluster. Default: Namespaced."},
 		Key{Name: "plural", Shape: Of(Word), Doc: "The kind's plural in lower case. Default: the English one."},
 		Key{Name: "shortNames", Shape: ListOf(Of(Word)), Doc: "Other names for the kind in kubectl."},
@@ -73,6 +74,9 @@ func (c *compiler) compileSchema(n *source.Node) {
 		ShortNames: c.resourceNames(n.Get("shortNames").Elements()...),
 		Categories: c.resourceNames(n.Get("categories").Elements()...),
 		Columns:    c.columns(n.Get("columns")),
+	}
+	if prune := n.Get("prune"); prune != nil && prune.JSON() == false {
+		simpleschema.KeepAll(r.Schema.Spec)
 	}
 	c.resourceNames(n.Get("plural"))
 	c.checkDefinedKind(c.spec.Get("watch"))

@@ -870,6 +870,11 @@ items:
                         English one.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    prune:
+                      description: 'If false, a parent''s spec keeps its nulls and
+                        the fields that are not listed. Default: true.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     scope:
                       description: 'Namespaced or Cluster. Default: Namespaced.'
                       nullable: true
@@ -2431,6 +2436,11 @@ items:
                     plural:
                       description: 'The kind''s plural in lower case. Default: the
                         English one.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    prune:
+                      description: 'If false, a parent''s spec keeps its nulls and
+                        the fields that are not listed. Default: true.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     scope:
