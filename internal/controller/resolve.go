@@ -63,7 +63,7 @@ func (m *watchManager) resolve(ctx context.Context, old *watchSet) *watchSet {
 	m.awaitSchema(next, parent)
 	for _, gvk := range m.Rule.UsedKinds() {
 		if kind, err := next.kind(gvk.GroupVersion(), gvk.Kind, ""); err != nil {
-			m.lacksKind = true
+			m.lacksKind = m.lacksKind || !cluster.IsUnserved(err) || !m.Rule.MayLack(gvk)
 		} else {
 			m.awaitSchema(next, kind)
 		}

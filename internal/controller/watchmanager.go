@@ -105,7 +105,7 @@ func (m *watchManager) resync(watches *watchSet) {
 func (m *watchManager) logProblems(watches *watchSet, blocker error) []error {
 	var problems []error
 	for _, gvk := range m.Rule.UsedKinds() {
-		if _, err := watches.kind(gvk.GroupVersion(), gvk.Kind, ""); err != nil && watches.err == nil {
+		if _, err := watches.kind(gvk.GroupVersion(), gvk.Kind, ""); err != nil && watches.err == nil && (!cluster.IsUnserved(err) || !m.Rule.MayLack(gvk)) {
 			problems = append(problems, err)
 		}
 	}
