@@ -92,6 +92,10 @@ func New(in Input) (*Addon, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.carryCharts(rules)
+	if err := p.problems.Err(); err != nil {
+		return nil, err
+	}
 	// Permissions come before the rules, which a running process picks up at once.
 	objects := slices.Concat([]object.Object{p.namespace()}, p.crds(), []object.Object{p.own("v1", "ServiceAccount", name)}, p.ownRoles(), accounts)
 	p.noteNamespaces()
@@ -124,6 +128,7 @@ type planner struct {
 	// accounts holds the rules' ServiceAccounts that are printed already, and foreign the namespaces of others that get a Role.
 	accounts []subject
 	foreign  []string
+	layout   volumeLayout
 	notes    []string
 	problems source.Problems
 }

@@ -2,6 +2,7 @@ package addon
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 
@@ -40,10 +41,11 @@ func (p *planner) podLabels(shard int) fields {
 
 // deployment runs the rules of the ConfigMap.
 func (p *planner) deployment(shard int) object.Object {
-	o := p.workload(shard, "--rules="+rulesDir, webhook.Needed(p.Rules))
+	o := p.workload(shard, "--rules="+path.Join(rulesDir, p.layout.folder), webhook.Needed(p.Rules))
 	pod := o.Map("spec", "template", "spec")
 	pod["volumes"] = []any{fields{"name": "rules", "configMap": fields{"name": rulesName}}}
 	pod.Maps("containers")[0]["volumeMounts"] = []any{fields{"name": "rules", "mountPath": rulesDir, "readOnly": true}}
+	p.mountCharts(pod)
 	return o
 }
 
