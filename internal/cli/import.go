@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"yamtam.io/kindred/internal/importer"
+	"yamtam.io/kindred/internal/importer/chart"
 )
 
 type importFlags struct{ dir string }
@@ -44,6 +45,9 @@ func (a *app) importCommand() *cobra.Command {
 
 // importPath chooses the importer.
 func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
+	if chart.IsChart(path) {
+		return chart.Import(ctx, path, f.dir)
+	}
 	return a.importKro(ctx, path)
 }
 
