@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -158,9 +159,9 @@ func (p *planner) namespace() object.Object {
 	return o
 }
 
-// crds returns each CRD once, without what a server has added to it.
+// crds returns each CRD once, without what a server has added to it. Those of the rules' schemas are left to kindred.
 func (p *planner) crds() (crds []object.Object) {
-	for _, document := range p.CRDs {
+	for _, document := range crd.Given(p.CRDs, p.Rules) {
 		given := object.Object(document.Object).Clone()
 		if slices.ContainsFunc(crds, func(o object.Object) bool { return o.Name() == given.Name() }) {
 			continue

@@ -62,6 +62,7 @@ func (n ruleNeeds) grant() {
 		n.allowsClusterWide(r.Node.Pos, "its webhooks are registered for the whole cluster")
 	}
 	n.grantParent(known)
+	n.grantSchema()
 	n.grantCredentials()
 	for _, step := range r.AllSteps() {
 		for _, use := range step.Needs.Children {

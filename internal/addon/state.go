@@ -11,7 +11,7 @@ import (
 	"yamtam.io/kindred/internal/webhook"
 )
 
-// grantOwn covers the election, the webhooks and finding the stored rules. The process installs no CRD, so it gets no right to.
+// grantOwn covers the election, the webhooks and finding the stored rules. The process installs no CRD of --crd, so it gets no right to.
 func (p *planner) grantOwn() {
 	p.grants.add([]string{p.Namespace}, core("configmaps"), "", "list")
 	leases := kschema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}

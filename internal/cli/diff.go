@@ -111,7 +111,7 @@ func (a *app) diff(ctx context.Context, f *diffFlags) error {
 	}
 	planner := preview.NewPlanner(env, a.actions, given.catalog)
 	planner.FollowInto(given.rules)
-	crds, err := planner.PlanCRDs(ctx, objectsOf(given.crds), log)
+	crds, err := given.planCRDs(ctx, planner, log)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,6 @@ import (
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/reload"
 	"yamtam.io/kindred/internal/rule"
-	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/status"
 )
 
@@ -161,7 +160,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		if err != nil {
 			return manager.Rules{}, err
 		}
-		rules := manager.Rules{Rules: given.rules, CRDs: objectsOf(given.crds)}
+		rules := manager.Rules{Rules: given.rules, CRDs: given.writtenCRDs()}
 		if f.strict {
 			rules.Check = given.validateLive
 		}
@@ -178,7 +177,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	options.RuleOptions = rule.Options{Actions: a.actions.Syntax(), AllowExec: f.rules.allowExec}
 	if f.strict {
 		options.CheckObject = func(ctx context.Context, discovery *cluster.Discovery, r *rule.Rule) error {
-			return (&loaded{rules: []*rule.Rule{r}, catalog: &schema.Catalog{}}).validateLive(ctx, discovery)
+			return validateObject(ctx, discovery, r)
 		}
 	}
 	options.Scope = f.cluster.scope(shard)

@@ -7,6 +7,7 @@ import (
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"yamtam.io/kindred/internal/cluster"
+	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/lint"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
@@ -15,6 +16,18 @@ import (
 // validationErrors returns what `validate` calls errors, as the problems of rules that do not load.
 func validationErrors(rules []*rule.Rule, catalog *schema.Catalog) error {
 	return lint.CheckAll(rules, catalog).Err()
+}
+
+// validateObject is validateLive for a rule object. The CRD of its schema may not be installed yet.
+func validateObject(ctx context.Context, discovery *cluster.Discovery, r *rule.Rule) (err error) {
+	l := &loaded{rules: []*rule.Rule{r}}
+	if l.crds, err = crd.With(nil, l.rules); err != nil {
+		return err
+	}
+	if l.catalog, err = schema.NewCatalog(l.crds); err != nil {
+		return err
+	}
+	return l.validateLive(ctx, discovery)
 }
 
 // validateLive is validationErrors with the schemas that a cluster serves, where no CRD was given.

@@ -65,7 +65,7 @@ func (a *app) watch(ctx context.Context, f *watchFlags) error {
 		return unlessStopped(ctx, err)
 	}
 	planner := preview.NewPlanner(env, a.actions, given.catalog)
-	crds, err := planner.PlanCRDs(ctx, objectsOf(given.crds), log)
+	crds, err := given.planCRDs(ctx, planner, log)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}

@@ -70,3 +70,13 @@ func namesOf(crd object.Object) (names []string) {
 	}
 	return names
 }
+
+// Given undoes With: it leaves out the CRDs that the rules' schemas make.
+func Given(all []source.Document, rules []*rule.Rule) []source.Document {
+	return slices.DeleteFunc(slices.Clone(all), func(d source.Document) bool {
+		kind := KindOf(d.Object, nil)
+		return slices.ContainsFunc(rules, func(r *rule.Rule) bool {
+			return r.Schema != nil && r.Watch.GroupVersion.Group == kind.Group && r.Watch.Kind == kind.Kind
+		})
+	})
+}

@@ -28,7 +28,7 @@ func (m *manager) start(ctx context.Context, f *Files) error {
 	if len(rules) == 0 {
 		return failure
 	}
-	if _, err := m.setRules(ctx, Rules{Rules: rules}); err != nil {
+	if _, err := m.setRules(ctx, Rules{Rules: rules, isLastGood: true}); err != nil {
 		return failure
 	}
 	if f.firstErr == nil {

@@ -70,7 +70,10 @@ type Options struct {
 // Rules is what a process runs.
 type Rules struct {
 	Rules []*rule.Rule
-	CRDs  []object.Object
+	// CRDs leaves out those that the rules' schemas make.
+	CRDs []object.Object
+	// isLastGood is set for stored rules, which run whatever becomes of the CRDs of their schemas.
+	isLastGood bool
 	// Check, if set, may refuse them for what the cluster serves.
 	Check func(context.Context, *cluster.Discovery) error
 }
@@ -84,7 +87,8 @@ type manager struct {
 	// candidate is nil without an election.
 	candidate *election.Candidate
 	// crds is the digest of the CRDs that were last installed.
-	crds string
+	crds    string
+	schemas schemas
 	// objects is nil without ClusterRules.
 	objects     *objects
 	findings    *findings
@@ -100,6 +104,7 @@ type manager struct {
 // Run reconciles until ctx ends or, with Once, until nothing is left to do.
 func Run(ctx context.Context, options Options, files *Files) error {
 	m := &manager{Options: options, metrics: metrics.New(options.Version, options.Scope.Shard)}
+	m.schemas.byRule, m.schemas.said = map[string]*schemaCRD{}, map[string]string{}
 	if err := m.connect(ctx); err != nil {
 		return err
 	}
@@ -179,6 +184,10 @@ func (m *manager) connect(ctx context.Context) error {
 
 // setRules puts the files' rules to work, and returns the names of those that are new, changed or gone.
 func (m *manager) setRules(ctx context.Context, given Rules) (changed []string, err error) {
+	schemas, err := m.planSchemas(ctx, given.Rules)
+	if err != nil && !given.isLastGood {
+		return nil, err
+	}
 	digest := ""
 	for _, crd := range given.CRDs {
 		digest += object.Digest(map[string]any(crd))
@@ -191,14 +200,18 @@ func (m *manager) setRules(ctx context.Context, given Rules) (changed []string, 
 		}
 		m.crds = digest
 	}
+	schemas, err = m.installSchemas(ctx, schemas)
+	if err != nil && !given.isLastGood {
+		return nil, err
+	}
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	return m.run(ctx, given.Rules)
+	return m.run(ctx, given.Rules, schemas...)
 }
 
 // run puts the files' rules to work, and the objects that can run beside them. The caller holds changing.
-func (m *manager) run(ctx context.Context, files []*rule.Rule) (changed []string, err error) {
-	standings := m.objects.admit(files, nil)
+func (m *manager) run(ctx context.Context, files []*rule.Rule, schemas ...*schemaCRD) (changed []string, err error) {
+	standings := m.objects.admitAndInstall(ctx, files)
 	err = m.webhooks.setRules(ctx, slices.Concat(files, rulesOf(standings)))
 	if err != nil && m.ClusterRules && ctx.Err() == nil {
 		// It may be only some objects that cannot be served.
@@ -215,6 +228,7 @@ func (m *manager) run(ctx context.Context, files []*rule.Rule) (changed []string
 	m.findings.setRules(rules)
 	m.firstPasses.setRules(rulesOf(standings))
 	changed = m.pool.SetRules(rules)
+	m.setSchemas(rules, slices.Concat(schemas, schemasOf(standings)))
 	m.objects.publish(standings)
 	m.hasRules.Store(true)
 	return changed, nil
@@ -232,7 +246,9 @@ func (m *manager) lead(ctx context.Context, files *Files, stopReloading func()) 
 		defer m.metrics.SetLeading(false)
 		defer m.storeOutcomes(leading, &files.outcome)()
 		stopWriting := m.objects.writeStatuses(leading)
+		stopSchemas := m.followSchemas(leading)
 		err = m.reconcile(ctx, leading)
+		stopSchemas()
 		stopWriting()
 		// Calls under way count as work: they end before the Lease is handed over.
 		stopReloading()

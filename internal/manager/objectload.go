@@ -29,6 +29,8 @@ type loadResult struct {
 	// rule is nil if there is an error.
 	rule *rule.Rule
 	err  error
+	// schema is the CRD of the rule's schema, or nil.
+	schema *schemaCRD
 	// stored is the last good revision, if it was asked for and there is one.
 	stored *rule.Rule
 	// retryAt is set if the cluster may answer differently later. backoff is the wait that led to it.
@@ -56,8 +58,9 @@ func (o *objects) startLoad(ctx context.Context, e *entry) {
 		result, mayPass := o.load(ctx, observed, libraries, needsStored)
 		<-o.loaders
 		result.version = wanted
+		result.backoff = backoff
 		if mayPass {
-			result.retryAt, result.backoff = time.Now().Add(backoff), backoff
+			result.retryAt = time.Now().Add(backoff)
 		}
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -93,6 +96,12 @@ func (o *objects) load(ctx context.Context, observed *object.Observed, libraries
 		if err := o.dropEarlierState(ctx, observed, result.rule.Formerly...); err != nil {
 			result.rule, result.err = nil, fmt.Errorf("spec.formerly: %w", err)
 			mayPass = true
+		}
+	}
+	if result.err == nil {
+		result.schema, result.err = o.planSchema(ctx, result.rule)
+		if result.err != nil {
+			result.rule, mayPass = nil, true
 		}
 	}
 	if !needsStored {

@@ -58,6 +58,9 @@ func (m *manager) conditionOf(s standing, runner controller.Runner, isSettled bo
 	if failure := m.pool.Failure(s.rule.Name); failure != "" {
 		return ruleobject.Running, "the rule runs, and has failed for " + failure
 	}
+	if warning := m.schemas.warning(s.rule.Name); warning != "" {
+		return ruleobject.Running, "the rule runs, but " + warning
+	}
 	return ruleobject.Running, "the rule runs as it is written"
 }
 

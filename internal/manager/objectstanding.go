@@ -21,6 +21,8 @@ type standing struct {
 	// rule runs, unless it is nil, and err says why the object as written does not.
 	rule *rule.Rule
 	err  error
+	// schema is the CRD of the schema of the object as written, or nil.
+	schema *schemaCRD
 }
 
 func (s standing) name() string { return rule.StoredName(s.key.Namespace, s.key.Name) }
@@ -40,6 +42,7 @@ func (o *objects) admit(files []*rule.Rule, webhookErr error) []standing {
 	for _, key := range o.oldestFirst() {
 		e := o.entries[key]
 		s := standing{watch: e.watch, key: key, version: e.version(), isPending: e.isPending(), err: cmp.Or(e.refusal, e.loaded.err)}
+		s.schema = e.loaded.schema
 		c := ruleobject.Candidate{Written: e.loaded.rule, LastGood: cmp.Or(e.lastGood, e.loaded.stored), IsDeleting: e.observed.Deleting}
 		if isRefused(c.Written) {
 			c.Written, s.err = nil, webhookErr

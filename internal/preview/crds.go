@@ -12,7 +12,10 @@ import (
 	"yamtam.io/kindred/internal/simulate"
 )
 
-const localNoCRD = "its CRD does not exist yet"
+const (
+	localNoCRD  = "its CRD does not exist yet"
+	localOldCRD = "its CRD has yet to be changed"
+)
 
 // PlanCRDs returns what installing the CRDs would change. Later plans take them as installed.
 func (p *Planner) PlanCRDs(ctx context.Context, crds []object.Object, log *slog.Logger) (changes []Change, err error) {
@@ -49,7 +52,7 @@ func (p *Planner) PlanCRDs(ctx context.Context, crds []object.Object, log *slog.
 		case object.Equal(stored["spec"], installed["spec"]):
 			continue
 		default:
-			p.unsettled[kind] = "its CRD has yet to be changed"
+			p.unsettled[kind] = localOldCRD
 		}
 		changes = append(changes, c)
 	}

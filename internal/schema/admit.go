@@ -105,6 +105,16 @@ func malformed(o object.Object, err error) error {
 
 // validate returns the sorted faults of an object that is pruned and defaulted.
 func (v *validator) validate(o object.Object) []string {
+	errs := v.errorsOf(o)
+	faults := make([]string, len(errs))
+	for i, err := range errs {
+		faults[i] = strings.TrimPrefix(err.Error(), "<nil>: ")
+	}
+	slices.Sort(faults)
+	return slices.Compact(faults)
+}
+
+func (v *validator) errorsOf(o object.Object) field.ErrorList {
 	created := maps.Clone(map[string]any(o))
 	if !v.inlineStatus {
 		delete(created, "status")
@@ -124,12 +134,7 @@ func (v *validator) validate(o object.Object) []string {
 		ruleErrs, _ := v.rules.Validate(ctx, nil, v.root, created, nil, celconfig.RuntimeCELCostBudget)
 		errs = append(errs, ruleErrs...)
 	}
-	faults := make([]string, len(errs))
-	for i, err := range errs {
-		faults[i] = strings.TrimPrefix(err.Error(), "<nil>: ")
-	}
-	slices.Sort(faults)
-	return slices.Compact(faults)
+	return errs
 }
 
 func validateMetadata(o map[string]any) field.ErrorList {

@@ -115,6 +115,7 @@ func TestRuleObjectsRun(t *testing.T) {
 		{"Libraries", librariesReloadTheirUsers},
 		{"Deletion", deletionWaitsForParents},
 		{"DeletionDuringAChange", deletionWaitsForAnEarlierRevisionsParents},
+		{"Schema", installsTheCRDOfItsSchema},
 		{"Renaming", renamedRuleTakesOver},
 		{"FromAFile", movingFromAFileRewritesNothing},
 		{"LastGood", lastGoodOutlastsDeletionAndRestart},

@@ -1,0 +1,154 @@
+package crd_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"yamtam.io/kindred/internal/action/builtin"
+	"yamtam.io/kindred/internal/crd"
+	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/source"
+)
+
+func crdWith(t *testing.T, version, spec, status string) object.Object {
+	t.Helper()
+	text := fmt.Sprintf("apiVersion: kindred.yamtam.io/v1\nkind: Rule\nmetadata: {name: a}\nspec:\n  watch: {apiVersion: a.test/%s, kind: A}\n"+
+		"  schema: {spec: {%s}}\n  status: {%s}\n", version, spec, status)
+	set, err := rule.Load([]source.File{{Name: "rule.yaml", Data: []byte(text)}}, rule.Options{Actions: builtin.Actions().Syntax()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	made, err := crd.For(set.Rules[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return made
+}
+
+// storedParent has the fields given, of which a manager owns those of the spec that owned lists.
+func storedParent(t *testing.T, fields, owned string) object.Object {
+	t.Helper()
+	text := "{apiVersion: a.test/v1, kind: A, metadata: {name: p, namespace: ns, managedFields: [{manager: m, operation: Apply, fieldsType: FieldsV1, fieldsV1: {'f:spec': {" + owned + "}}}]}, " + fields + "}"
+	documents, err := source.Objects([]source.File{{Name: "parent.yaml", Data: []byte(text)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return documents[0].Object
+}
+
+func lossOf(t *testing.T, live, wanted, parent object.Object, withStatus bool) string {
+	t.Helper()
+	losses, err := crd.NewLosses(live, wanted, withStatus)
+	if err != nil {
+		t.Fatal(err)
+	}
+	losses.Add(parent)
+	if err := losses.Err(); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+func TestLossesNameTheFieldAndTheParent(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ name, old, next, spec, owned, want string }{
+		{"a removed field", `a: string, b: string`, `a: string`, `b: x`, ``, "spec.b would be dropped from ns/p"},
+		{"a removed field that is not used", `a: string, b: string`, `a: string`, `a: x`, ``, ""},
+		{"a nested field", `a: {b: string, c: string}`, `a: {b: string}`, `a: {c: x}`, ``, "spec.a.c would be dropped"},
+		{"another type", `a: string`, `a: integer`, `a: x`, ``, "spec.a would be invalid in ns/p (must be of type integer"},
+		{"an item's type", `a: "[]string"`, `a: "[]integer"`, `a: [x, z]`, ``, "spec.a[0] would be invalid in ns/p ("},
+		{"a new required field", `a: string`, `a: string, b: string | required=true`, `a: x`, ``, "spec.b would be invalid in ns/p (it is required)"},
+		{"a narrower enum", `a: 'string | enum="x,z"'`, `a: 'string | enum="z"'`, `a: x`, ``, "spec.a would be invalid"},
+		{"a narrower range", `a: integer`, `a: integer | maximum=3`, `a: 4`, ``, "less than or equal to 3"},
+		{"a range that fits", `a: integer`, `a: integer | maximum=3`, `a: 3`, ``, ""},
+		{"a pattern", `a: string`, `a: 'string | pattern="^z"'`, `a: x`, ``, "should match"},
+		{"an object that gets fields", `a: object`, `a: {b: string}`, `a: {c: 1}`, ``, "spec.a.c would be dropped"},
+		{"a fault from before", `a: integer | maximum=3, b: string`, `a: integer | maximum=3`, `a: 4`, ``, ""},
+		{"a default that nobody has set", `a: string, b: integer | default=1`, `a: string`, `b: 1`, ``, ""},
+		{"a default that was set", `a: string, b: integer | default=1`, `a: string`, `b: 1`, `"f:b": {}`, "spec.b would be dropped"},
+		{"an earlier default", `a: string, b: integer | default=1`, `a: string`, `b: 2`, ``, "spec.b would be dropped"},
+		{"a stored default out of range", `b: integer | default=1`, `b: integer | default=2 minimum=2`, `b: 1`, ``, "spec.b would be invalid"},
+	} {
+		live, wanted := crdWith(t, "v1", c.old, ""), crdWith(t, "v1", c.next, "")
+		got := lossOf(t, live, wanted, storedParent(t, "spec: {"+c.spec+"}", c.owned), false)
+		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) || !crd.Narrows(live, wanted, false) {
+			t.Errorf("%s: got %q, want %q; narrows: %t", c.name, got, c.want, crd.Narrows(live, wanted, false))
+		}
+	}
+}
+
+func TestOnlyAStatusOfAnotherTypeCountsAndOnlyForNarrowing(t *testing.T) {
+	t.Parallel()
+	live, wanted := crdWith(t, "v1", "a: string", "gone: x, count: x"), crdWith(t, "v1", "a: string", "count: 1")
+	parent := storedParent(t, "spec: {}, status: {gone: x, count: x}", "")
+	if got := lossOf(t, live, wanted, parent, false); got != "" || crd.Narrows(live, wanted, false) {
+		t.Errorf("a change of the status is refused: %s", got)
+	}
+	if got := lossOf(t, live, wanted, parent, true); !strings.Contains(got, "status.count") || strings.Contains(got, "gone") {
+		t.Errorf("narrowing finds: %s", got)
+	}
+}
+
+func TestAnAdditionNarrowsNothing(t *testing.T) {
+	t.Parallel()
+	live := crdWith(t, "v1", `a: integer | required=true maximum=3, e: 'string | enum="x"'`, "count: 1")
+	wanted := crdWith(t, "v1", `a: 'integer | maximum=4 description="new"', b: string | default="x", e: 'string | enum="z,x"'`, "count: 1, more: 1")
+	if crd.Narrows(live, wanted, true) || !object.Equal(crd.Union(live, wanted), wanted["spec"]) {
+		t.Errorf("the union is %v", crd.Union(live, wanted))
+	}
+}
+
+func TestAnotherVersionKeepsTheStoredOne(t *testing.T) {
+	t.Parallel()
+	versions := crd.Exact(crdWith(t, "v1alpha1", "a: string", ""), crdWith(t, "v1", "a: string, b: string", "")).Maps("versions")
+	if len(versions) != 2 || versions[0]["storage"] != false || versions[1]["storage"] != true || !object.Equal(versions[0]["schema"], versions[1]["schema"]) {
+		t.Errorf("the versions are %v", versions)
+	}
+}
+
+func TestAUnionTakesWhatEitherSideDoes(t *testing.T) {
+	t.Parallel()
+	fields := []string{
+		`string`, `string | required=true`, `'string | enum="x,z"'`, `'string | enum="w"'`, `'string | pattern="^x" maxLength=1'`, `integer | minimum=2`,
+		`integer | minimum=0 maximum=1 default=1`, `float`, `boolean`, `object`, `"[]string"`, `"[]string | uniqueItems=true maxItems=2"`, `"[]integer"`,
+		`"map[string]string"`, `"map[string]integer"`, `{k: string}`, `{k: integer, l: string | required=true}`, `'string | validation="self.size() == 1"'`,
+	}
+	values := []string{`x`, `w`, `long`, `1`, `5`, `1.5`, `true`, `[x, x, z]`, `[x]`, `[1]`, `{k: x}`, `{k: 1, l: x}`, `{m: 1}`, `{}`}
+	random := rand.New(rand.NewPCG(1, 2))
+	taken := 0
+	for range 60 {
+		old, next := "a: "+fields[random.IntN(len(fields))], "a: "+fields[random.IntN(len(fields))]
+		live, wanted := crdWith(t, "v1", old, ""), crdWith(t, "v1", next, "")
+		both := live.Clone()
+		both["spec"] = map[string]any(crd.Union(live, wanted))
+		var takes []func(object.Object) bool
+		for _, c := range []object.Object{live, wanted, both} {
+			s, err := crd.SchemaOf(c, c.Maps("spec", "versions")[0])
+			if err != nil {
+				t.Fatalf("%s and %s: %v", old, next, err)
+			}
+			takes = append(takes, func(parent object.Object) bool {
+				misfits, err := s.Misfits(parent)
+				return err == nil && len(misfits) == 0
+			})
+		}
+		for _, value := range values {
+			parent := storedParent(t, "spec: {a: "+value+"}", "")
+			if takes[0](parent) || takes[1](parent) {
+				taken++
+				if !takes[2](parent) {
+					t.Errorf("the union of %s and %s does not take %s", old, next, value)
+				}
+			}
+			if takes[0](parent) && !takes[1](parent) && !crd.Narrows(live, wanted, false) {
+				t.Errorf("going from %s to %s loses %s, and is not said to narrow", old, next, value)
+			}
+		}
+	}
+	if taken < 100 {
+		t.Errorf("only %d values were taken", taken)
+	}
+}
