@@ -12,37 +12,92 @@ import (
 	"github.com/spf13/cobra"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/source"
 )
 
-type initFlags struct{ crd, sample, kind, dir string }
+type initFlags struct{ crd, sample, kind, dir, group string }
 
 func (a *app) initCommand() *cobra.Command {
 	f := &initFlags{}
 	command := &cobra.Command{
-		Use:   "init --crd PATH",
-		Short: "Write a starting rule, sample and test for a CRD",
+		Use:   "init NAME | --crd PATH",
+		Short: "Write a starting rule, sample and test",
 		Long: "Writes rule.yaml, sample.yaml and test.yaml, which pass validate and test as they are.\n" +
-			"If any of them exists, nothing is written.",
-		Example: `  kindred init --crd crd.yaml
+			"With a NAME, the rule defines a new kind of that name, and is a whole operator. With --crd, it is for that CRD's kind.\n" +
+			"If any of the files exists, nothing is written.",
+		Example: `  # An operator for the new kind WebSite
+  kindred init web-site --group web.example.com
+
+  # For a CRD that you have
+  kindred init --crd crd.yaml
 
   # From a cluster's CRD, into a new folder
   kubectl get crd sites.web.example.com -o yaml | kindred init --crd - --dir site`,
-		Args: noArgs,
-		RunE: func(*cobra.Command, []string) error { return a.init(f) },
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 1 && f.crd == "" {
+				return misuse("%s takes one name, and got %d", command.CommandPath(), len(args))
+			}
+			if f.crd != "" || (len(args) == 1 && strings.ContainsAny(args[0], "./")) {
+				return noArgs(command, args)
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return a.initOperator(f, args[0])
+			}
+			if command.Flags().Changed("group") && f.crd != "" {
+				return misuse("--group is for a new kind, and --crd has its own")
+			}
+			return a.init(f)
+		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.crd, "crd", "", "a `path` with the CustomResourceDefinition")
+	flags.StringVar(&f.group, "group", scaffold.DefaultGroup, "with a NAME, the new kind's API `group`")
 	flags.StringVar(&f.kind, "kind", "", "the parents' `kind`, if --crd holds several")
 	flags.StringVarP(&f.sample, "filename", "f", "", "a `path` with a sample parent (default: one is made up)")
 	flags.StringVar(&f.dir, "dir", ".", "the `folder` to write to")
 	return command
 }
 
+func (a *app) initOperator(f *initFlags, name string) error {
+	if f.kind != "" || f.sample != "" {
+		return misuse("--kind and -f need --crd; a NAME makes a new kind and its sample")
+	}
+	files, err := scaffold.Operator(name, f.group)
+	if err == nil {
+		// The compiler knows which groups are reserved.
+		_, err = rule.Load(files[:1], rule.Options{Actions: a.actions.Syntax()})
+	}
+	if err != nil {
+		return misuse("%v", err)
+	}
+	if err := a.writeStart(f.dir, files); err != nil {
+		return err
+	}
+	a.notef("Next: edit the rule, then\n  kindred test %s\n  kindred run --rules %s\n  kubectl apply -f %s", f.dir, filepath.Join(f.dir, "rule.yaml"), filepath.Join(f.dir, "sample.yaml"))
+	return nil
+}
+
+// writeStart makes the files, and prints their paths.
+func (a *app) writeStart(dir string, files []source.File) error {
+	if err := createAll(dir, files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if _, err := fmt.Fprintln(a.Out, filepath.Join(dir, file.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (a *app) init(f *initFlags) error {
 	if f.crd == "" {
-		return misuse("--crd is required: give the CRD of the kind to write a rule for")
+		return misuse("a name or --crd is required: name a new kind, as in `kindred init web-site`, or give the CRD of the kind to write a rule for")
 	}
 	if f.crd == source.Stdin && f.sample == source.Stdin {
 		return misuse("standard input can be read only once: give - to just one flag")
@@ -85,14 +140,8 @@ func (a *app) init(f *initFlags) error {
 	if sameFile(f.sample, filepath.Join(f.dir, "sample.yaml")) {
 		files = slices.DeleteFunc(files, func(file source.File) bool { return file.Name == "sample.yaml" })
 	}
-	files = append(copies, files...)
-	if err := createAll(f.dir, files); err != nil {
+	if err := a.writeStart(f.dir, append(copies, files...)); err != nil {
 		return err
-	}
-	for _, file := range files {
-		if _, err := fmt.Fprintln(a.Out, filepath.Join(f.dir, file.Name)); err != nil {
-			return err
-		}
 	}
 	a.notef("Next: edit the rule, then\n  kindred validate --rules %s --crd %s\n  kindred test %s", filepath.Join(f.dir, "rule.yaml"), crdFile, f.dir)
 	return nil

@@ -104,3 +104,22 @@ func TestInitChoosesAmongSeveralCRDs(t *testing.T) {
 		t.Error(rule)
 	}
 }
+
+func TestInitWritesAWholeOperator(t *testing.T) {
+	t.Parallel()
+	for name, kind := range map[string]string{"web-site": "WebSite", "WebApp": "WebApp", "no": "No"} {
+		dir := t.TempDir()
+		rules := filepath.Join(dir, "rule.yaml")
+		callKindred(t, "", "init", name, "--group", "web.example.com", "--dir", dir).wants(0, "test.yaml\n", "kindred run")
+		callKindred(t, "", "validate", "--rules", rules).wants(0, "no findings", "")
+		callKindred(t, "", "test", dir).wants(0, "1 passed", "")
+		callKindred(t, "", "crd", "--rules", rules).wants(0, kind+"List", "")
+		callKindred(t, "", "init", name, "--dir", dir).wants(1, "", "rule.yaml exists")
+	}
+	dir := t.TempDir()
+	callKindred(t, "", "init", "--dir", dir).wants(2, "", "a name or --crd")
+	callKindred(t, "", "init", "9lives", "--dir", dir).wants(2, "", "cannot name a kind")
+	callKindred(t, "", "init", "site", "--group", "web", "--dir", dir).wants(2, "", "cannot be an API group")
+	callKindred(t, "", "init", "site", "--group", "apps.k8s.io", "--dir", dir).wants(2, "", "is reserved")
+	callKindred(t, "", "init", "site", "--kind", "Site", "--dir", dir).wants(2, "", "need --crd")
+}

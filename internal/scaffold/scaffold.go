@@ -1,5 +1,5 @@
 // Package scaffold makes the files that a rule's author starts from: a rule, a
-// sample and a test for a CRD, and the JSON Schema for editors. It writes nothing itself.
+// sample and a test for a CRD or a new kind, and the JSON Schema for editors. It writes nothing itself.
 package scaffold
 
 import (

@@ -11,18 +11,29 @@ import (
 	"yamtam.io/kindred/test/harness"
 )
 
-// TestTheGuidesCommandsDoAsItSays follows the page from top to bottom, in an empty folder. In output, `...` is any lines.
 func TestTheGuidesCommandsDoAsItSays(t *testing.T) {
 	t.Parallel()
+	follow(t, "docs/guide.md", "websites.guide.example.com")
+}
+
+func TestTheReadmesRuleRuns(t *testing.T) {
+	t.Parallel()
+	kindred(t, blocks(t, "README.md", "yaml")[0], "validate")
+	follow(t, "README.md", "greetings.hello.example.com")
+}
+
+// follow goes through a page from top to bottom, in an empty folder. In output, `...` is any lines. Its `kindred run` installs the resource.
+func follow(t *testing.T, page, resource string) {
+	t.Helper()
 	e, dir, bin := suite.Env(t), t.TempDir(), t.TempDir()
 	for name, target := range map[string]string{"kindred": suite.Binary(t), "kubectl": e.Plane.Binaries.Kubectl} {
 		if err := os.Symlink(target, filepath.Join(bin, name)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	parts := regexp.MustCompile("(?ms)as `(\\w+\\.yaml)`:\n\n```yaml\n(.*?)^```$|^```console(\n.*?)^```$").FindAllStringSubmatch(read(t, "docs/guide.md"), -1)
-	if want := len(blocks(t, "docs/guide.md", "yaml")) + len(blocks(t, "docs/guide.md", "console")); len(parts) != want {
-		t.Fatalf("only %d of the guide's %d blocks are understood", len(parts), want)
+	parts := regexp.MustCompile("(?ms)as `(\\w+\\.yaml)`:\n\n```yaml\n(.*?)^```$|^```console(\n.*?)^```$").FindAllStringSubmatch(read(t, page), -1)
+	if want := len(blocks(t, page, "yaml")) + len(blocks(t, page, "console")); len(parts) != want {
+		t.Fatalf("only %d of the page's %d blocks are understood", len(parts), want)
 	}
 	for _, part := range parts {
 		if part[1] != "" {
@@ -38,7 +49,7 @@ func TestTheGuidesCommandsDoAsItSays(t *testing.T) {
 				command.Args[1] += " --metrics-bind-address=0 --health-probe-bind-address=0"
 				e.Launch(command)
 				e.Eventually("the CRD is served", func() error {
-					if result := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", "websites.guide.example.com"}}); result.Code != 0 {
+					if result := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", resource}}); result.Code != 0 {
 						return errors.New(result.Stderr)
 					}
 					return nil

@@ -66,7 +66,7 @@ func kindred(t *testing.T, rule string, args ...string) string {
 func TestEveryRuleShownIsValidAndRenders(t *testing.T) {
 	t.Parallel()
 	crds := []string{"--crd=testdata/crd.yaml", "--crd=" + root + "examples/crd-resource/crd.yaml"}
-	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/rules.md", "docs/expressions.md", "docs/actions.md"} {
+	for _, page := range []string{"docs/tutorial.md", "docs/rules.md", "docs/expressions.md", "docs/actions.md"} {
 		t.Run(page, func(t *testing.T) {
 			for _, block := range blocks(t, page, "yaml") {
 				kindred(t, whole(block), append([]string{"validate"}, crds...)...)
@@ -83,14 +83,6 @@ func TestEveryRuleShownIsValidAndRenders(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestTheReadmesRuleRuns(t *testing.T) {
-	t.Parallel()
-	e := suite.Env(t)
-	e.Start(harness.Operator{Text: blocks(t, "README.md", "yaml")[0]})
-	e.ApplyFile("examples/crd-resource/sample.yaml")
-	e.Wait("CRDResource", "example", harness.Has(`status: {bar: "Hello, hello!"}`), harness.Condition("Ready", "True"))
 }
 
 func TestAnActionFromOutsideTheEngineWorksInEveryWorld(t *testing.T) {
