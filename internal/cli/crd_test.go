@@ -27,8 +27,11 @@ func TestTheSchemasInTheManualCountAsCRDs(t *testing.T) {
 	callKindred(t, parent, "render", "--rules", rules, "-f=-").wants(0, "replicas: 1", "")
 	callKindred(t, strings.Replace(parent, "image", "imag", 1), "render", "--rules", rules, "-f=-").wants(1, "", "spec.image: Required")
 	addon := callKindred(t, "", "manifests", "--rules", rules, "--image=example.com/kindred:v1").stdout
-	if !strings.Contains(addon, "kind: CustomResourceDefinition") || !strings.Contains(addon, "# kept as written") {
-		t.Errorf("the add-on lacks the CRD, or the rule as it was written:\n%s", addon)
+	if strings.Contains(addon, "kind: CustomResourceDefinition") {
+		t.Errorf("kubectl would apply the CRD unchecked:\n%s", addon)
+	}
+	if !strings.Contains(addon, "- sites.web.example.com") || !strings.Contains(addon, "# kept as written") {
+		t.Errorf("the add-on lacks the right to the CRD, or the rule as it was written:\n%s", addon)
 	}
 	putFile(t, dir, "parent.yaml", parent)
 	test := putFile(t, dir, "test.yaml", `{apiVersion: kindred.yamtam.io/v1, kind: RuleTest, rules: site.yaml,
