@@ -195,7 +195,7 @@ func (w *testWriter) report(result *simulate.Result) map[string]any {
 		after := before.Clone()
 		w.addWanted(after, step.Step.ID)
 		if patch := object.MergePatch(before, after); len(patch) > 0 {
-			patches[name] = map[string]any(patch)
+			patches[name] = patch
 			w.Store(after)
 		}
 	}
