@@ -145,11 +145,15 @@ func (f *follower) taskFor(ctx context.Context, above *Plan, child followedChild
 		}
 		return plan
 	}
-	if surveyed != nil && child.verb == "" {
+	// The survey's plan knows nothing of the Secrets that the child is made from.
+	if surveyed != nil && child.verb == "" && !child.secrets.fields.Overlaps(object.Whole()) {
 		f.taken[id] = true
 		return func() (*Plan, error) { return place(surveyed), nil }, nil
 	}
 	c := f.controllerFor(ctx, r, child.id.Key)
+	if surveyed != nil && child.verb == "" {
+		child.given = surveyed.given
+	}
 	if c.err != nil && (!lacksCRD(c.err) || child.verb != Create) {
 		return nil, cmp.Or(errors.Unwrap(c.err), c.err)
 	}
@@ -200,6 +204,10 @@ func (f *follower) controllerFor(ctx context.Context, r *rule.Rule, key object.K
 // planChild plans for a child as the plan above it would leave it.
 func (f *follower) planChild(ctx context.Context, c *followedRule, child followedChild) (plan *Plan, err error) {
 	j := job{key: child.id.Key, explain: f.explain, inherited: &child.secrets}
+	if child.given != nil {
+		j.standIn = child.given
+		return f.plan(ctx, c.RuleController, j)
+	}
 	if child.verb == "" {
 		if child.after, err = f.env.Cluster.Get(ctx, child.kind, j.key); child.after == nil {
 			return nil, err

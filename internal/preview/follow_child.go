@@ -22,6 +22,8 @@ type followedChild struct {
 	// local says why the server cannot judge writes to it, if it cannot.
 	local   string
 	secrets inheritedSecrets
+	// given is set if the child stays as it is, and -f holds it too.
+	given *standIn
 }
 
 // inheritedSecrets is what a plan knows of the Secrets' values in a child, for the plan of that child.

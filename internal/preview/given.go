@@ -118,7 +118,11 @@ func (p *Planner) planGiven(ctx context.Context, c *ruleWatch, m manifest, isSer
 	} else {
 		plan, err = p.planUnserved(ctx, c.Rule, m.kind, j)
 	}
-	if plan != nil && plan.State == engine.Unmatched {
+	if plan == nil {
+		return nil, err
+	}
+	plan.given = j.standIn
+	if plan.State == engine.Unmatched {
 		plan.Warnings = append(plan.Warnings, unmatched)
 	}
 	return plan, err

@@ -78,6 +78,8 @@ type Plan struct {
 
 	// id holds Parent as it is, even if the name is made from a Secret.
 	id planID
+	// given is set if the parent is one of -f.
+	given *standIn
 	// children holds those that may be parents too, and below the plans that Follow has for them.
 	children []followedChild
 	below    []*Plan

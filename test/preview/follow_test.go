@@ -78,6 +78,16 @@ func TestFollowingKeepsSecrets(t *testing.T) {
 	diff := b.preview(1, "diff").Stdout
 	b.has(diff, "create ServiceAccount NS/a", "value: '***'")
 	b.lacks(strings.ToLower(diff), "hunter22", strings.ToLower("aHVudGVyMjI"))
+
+	// A child that stays as it is still holds the value, whether or not -f names it too.
+	b.runOnce()
+	b.use(strings.Replace(chain("x${key.data.token}"), "upperAscii", "lowerAscii", 1))
+	both := b.File("both.yaml", parent("one", "a")+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {chain: link}}}")
+	for _, args := range [][]string{nil, {"-f", both}} {
+		diff = b.preview(1, "diff", args...).Stdout
+		b.has(diff, "change ServiceAccount NS/a", "*** (after)")
+		b.lacks(strings.ToLower(diff), "hunter22", strings.ToLower("aHVudGVyMjI"))
+	}
 }
 
 func TestFollowingStopsAndSaysSo(t *testing.T) {
