@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,6 +18,20 @@ func sampleFlags(name string) (args []string) {
 		}
 	}
 	return args
+}
+
+func TestAStatusLeavesOutOnlyTheAbsentFieldsOfACall(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "rule.yaml")
+	const text = `{apiVersion: kindred.yamtam.io/v1, kind: Rule, metadata: {name: shop}, spec: {
+  watch: {apiVersion: chain.example.com/v1, kind: Shop}, imports: [std], status: {summary: "${std.summary(self)}"}}}
+---
+{apiVersion: kindred.yamtam.io/v1, kind: Library, metadata: {name: std}, spec: {templates: {
+  summary: {args: [o], value: {first: "${o.spec.sites[0]}", owner: "${o.spec.owner}"}}}}}`
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	callKindred(t, shop, "render", "--rules", path, "-f", "-", "--status").wants(0, "summary:\n    first: en\n", "*")
 }
 
 func TestRenderOfEachSample(t *testing.T) {

@@ -191,7 +191,7 @@ func removeOwned(fields object.Object, name string, owned object.FieldSet) {
 
 // evaluate returns a copy of a field's value, nil if it is to be left out, and false if it is to keep what it had.
 func (b *statusBuilder) evaluate(t *expr.Template, path string) (value any, known bool) {
-	value, err := t.JSON(b.scope)
+	value, _, err := t.PartialJSON(b.scope)
 	return object.CloneValue(value), b.isKnown(path, t, err)
 }
 

@@ -48,7 +48,7 @@ func (p *planner) plan(e ast.Expr, s *scope) operation {
 		return p.comprehension(e.AsComprehension(), s)
 	case ast.CallKind:
 		if d := p.uses[e.ID()]; d != nil {
-			return p.use(d, useArguments(e), s)
+			return p.use(d, e, s)
 		}
 		return p.call(e, s)
 	}

@@ -19,6 +19,8 @@ type run struct {
 	out  output
 	// isUse is set for a library's template, whose expressions all add to the cost of the one that uses it.
 	isUse bool
+	// missing is set while the expression is a field of a partial result, and collects what was absent.
+	missing *[]*MissingError
 
 	// The rest belongs to the expression being evaluated.
 	cost   int
@@ -72,7 +74,7 @@ func (r *run) value(t *Template) (Value, error) {
 		}
 		return List(items), nil
 	case t.node.Kind == source.Map:
-		return r.mapValue(t)
+		return r.mapValue(t, r.value)
 	case len(t.parts) == 1:
 		x := t.parts[0].Expression
 		v, err := r.evaluate(x)
@@ -94,10 +96,10 @@ func (r *run) value(t *Template) (Value, error) {
 
 // mapValue keeps a map of strings, such as labels, as JSON, which the templates
 // that insert it can then share without converting it.
-func (r *run) mapValue(t *Template) (Value, error) {
+func (r *run) mapValue(t *Template, render func(*Template) (Value, error)) (Value, error) {
 	texts := make(map[string]any, len(t.entries))
 	var entries map[Value]Value
-	err := renderMap(r, t, r.value, func(key string, v Value) {
+	err := renderMap(r, t, render, func(key string, v Value) {
 		if text, ok := v.(types.String); ok {
 			texts[key] = string(text)
 			return

@@ -195,8 +195,9 @@ func (t *tracer) use(d *Definition, nodes []ast.Expr, s aliasScope) []alias {
 }
 
 // use evaluates a template in a run of its own, so that it sees nothing of the caller's. The cost is the caller's.
-func (p *planner) use(d *Definition, nodes []ast.Expr, s *scope) operation {
-	ops := p.planAll(nodes, s)
+func (p *planner) use(d *Definition, e ast.Expr, s *scope) operation {
+	ops := p.planAll(useArguments(e), s)
+	isWhole := e.ID() == p.tree.Expr().ID()
 	return func(r *run) Value {
 		if !r.addCost(1 + d.cost + len(ops)) {
 			return types.WrapErr(errTooCostly)
@@ -205,7 +206,13 @@ func (p *planner) use(d *Definition, nodes []ast.Expr, s *scope) operation {
 		args.callee = newRun(args)
 		args.callee.isUse = true
 		args.callee.cost = r.cost
-		v, err := args.callee.value(d.Body)
+		var v Value
+		var err error
+		if isWhole && r.missing != nil {
+			v, err = args.callee.partial(d.Body, r.missing)
+		} else {
+			v, err = args.callee.value(d.Body)
+		}
 		r.cost = args.callee.cost + args.callee.out.bytes/bytesPerUnit
 		if err != nil {
 			return explainUse(d, err)
@@ -239,6 +246,7 @@ func (a *arguments) Resolve(name string) (Value, error) {
 type argumentError struct{ value Value }
 
 func (e *argumentError) Error() string { return failure(e.value).Error() }
+func (e *argumentError) Unwrap() error { return failure(e.value) }
 
 func explainUse(d *Definition, err error) Value {
 	if argument, ok := errors.AsType[*argumentError](err); ok {

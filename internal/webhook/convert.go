@@ -42,7 +42,7 @@ func convertOnce(r *rule.Rule, catalog *schema.Catalog, o object.Object, to ksch
 	catalog.Schema(o.GVK()).Doubles(self)
 	vars := expr.Bindings{rule.VarSelf: expr.Data(map[string]any(self), rule.VarSelf), rule.VarParams: expr.Data(r.Params, rule.VarParams)}
 	value, err := fields(conversion.Set, nil, func(t *expr.Template) (any, error) {
-		value, err := t.JSON(vars)
+		value, _, err := t.PartialJSON(vars)
 		// Server-side apply has fragments of objects converted, which may lack even the required fields.
 		if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
 			return nil, nil

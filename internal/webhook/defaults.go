@@ -22,10 +22,13 @@ type addition struct {
 // yet, and will name a required field better. A generated name is not there yet either.
 func (w *write) defaults() (patch []addition, warnings []string, err error) {
 	values, err := fields(w.rule.Admission.Defaults, map[string]any(w.parent), func(t *expr.Template) (any, error) {
-		value, err := t.JSON(w.vars)
+		value, lacked, err := t.PartialJSON(w.vars)
 		if missing, ok := errors.AsType[*expr.MissingError](err); ok {
+			lacked = append(lacked, missing)
+			err = nil
+		}
+		for _, missing := range lacked {
 			warnings = append(warnings, w.redactor.Scrub("a default is left out, as "+missing.Field+" is not set"))
-			return nil, nil
 		}
 		return value, err
 	})
