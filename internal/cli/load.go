@@ -18,7 +18,8 @@ type ruleFlags struct {
 	rules, crds, settings []string
 	allowExec             bool
 	// namespace is that of a NamespacedRule that names none.
-	namespace string
+	namespace          string
+	allowOnlyLibraries bool
 }
 
 func (f *ruleFlags) bind(command *cobra.Command) {
@@ -47,7 +48,7 @@ func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 	if err := checkStdin(append(others, f.rules, f.crds)); err != nil {
 		return nil, err
 	}
-	options := rule.Options{Actions: a.actions.Syntax(), AllowExec: f.allowExec, Namespace: f.namespace}
+	options := rule.Options{Actions: a.actions.Syntax(), AllowExec: f.allowExec, Namespace: f.namespace, AllowOnlyLibraries: f.allowOnlyLibraries}
 	for _, text := range f.settings {
 		setting, err := rule.ParseSetting(text)
 		if err != nil {

@@ -27,7 +27,7 @@ type validateFlags struct {
 }
 
 func (a *app) validateCommand() *cobra.Command {
-	f := &validateFlags{}
+	f := &validateFlags{rules: ruleFlags{allowOnlyLibraries: true}}
 	command := &cobra.Command{
 		Use:   "validate --rules PATH [--crd PATH]",
 		Short: "Find the mistakes in some rules, with no cluster",
@@ -104,10 +104,15 @@ func (a *app) printFindings(findings lint.Findings, given *loaded) error {
 	if err := printer.Print(a.Out, findings); err != nil {
 		return err
 	}
-	summary := "\n" + findings.Summary()
-	if n := len(given.rules); len(findings) == 0 && n == 1 {
+	var summary string
+	switch n := len(given.rules); {
+	case len(findings) > 0:
+		summary = "\n" + findings.Summary()
+	case n == 0:
+		summary = "only libraries: no findings; their types are checked with the rules that use them"
+	case n == 1:
 		summary = "1 rule: no findings"
-	} else if len(findings) == 0 {
+	default:
 		summary = fmt.Sprintf("%d rules: no findings", n)
 	}
 	_, err := fmt.Fprintln(a.Out, summary)

@@ -77,6 +77,7 @@ func TestValidateExitCodes(t *testing.T) {
 	t.Parallel()
 	unused := ruleOverPods("pods", "params: {size: 1}")
 	plugin := ruleOverPods("pods", "steps: [{id: a, exec: {command: [./absent]}, readyWhen: '${size(a) > 0}'}]")
+	const library = "{apiVersion: kindred.yamtam.io/v1, kind: Library, metadata: {name: std}, spec: {templates: {id: {args: [a], value: '${a}'}}}}"
 	for _, c := range []struct {
 		rules, flags   string
 		code           int
@@ -90,6 +91,8 @@ func TestValidateExitCodes(t *testing.T) {
 		{unused, "--live --kubeconfig absent", 1, "", "cannot use the kubeconfig"},
 		{plugin, "", 1, "needs --allow-exec", ""},
 		{plugin, "--allow-exec", 0, "1 rule: no findings\n", ""},
+		{library, "", 0, "only libraries: no findings", ""},
+		{strings.Replace(library, "${a}", "${b}", 1), "", 1, "`b` is not an argument", ""},
 		{"", "", 1, "the file is empty", ""},
 		{"a: [", "-o json", 1, `"errors": 1`, ""},
 	} {

@@ -17,6 +17,8 @@ type Options struct {
 	IsObject bool
 	// Namespace is that of a NamespacedRule that names none. If it is empty, each must.
 	Namespace string
+	// AllowOnlyLibraries accepts files that hold libraries and no rule, which can only be checked.
+	AllowOnlyLibraries bool
 	// Attachments go before any library or chart of the same name in the files or on the disk.
 	Attachments []Attachment
 }
@@ -67,6 +69,7 @@ func Load(files []source.File, options Options) (*Set, error) {
 	}
 	switch {
 	case len(l.set.Rules) > 0 || len(l.problems) > 0:
+	case len(l.set.Libraries) > 0 && options.AllowOnlyLibraries:
 	case len(l.set.Libraries) > 0:
 		l.problems.Addf(l.set.Libraries[0].Node.Pos, "no rule found, only a library; give the rules that import it too")
 	case len(files) > 0:

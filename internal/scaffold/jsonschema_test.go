@@ -53,6 +53,31 @@ func TestTheSchemaAcceptsTheShippedRulesAndTheyNameIt(t *testing.T) {
 	}
 }
 
+func TestTheSchemaAgreesWithTheParserOnLibraries(t *testing.T) {
+	t.Parallel()
+	validate := judge(t)
+	for spec, valid := range map[string]bool{
+		"templates: {a: {value: 1}, b: {args: [x], value: {k: ['${x}']}}}": true,
+		"templates: {a: {args: [], value: false}}":                         true,
+		"templates: {}": true,
+
+		"":                                      false,
+		"templates: [a]":                        false,
+		"templates: {a: 1}":                     false,
+		"templates: {a: {args: [x]}}":           false,
+		"templates: {a: {args: x, value: 1}}":   false,
+		"templates: {a: {args: [1], value: 1}}": false,
+		"templates: {a: {arg: [x], value: 1}}":  false,
+		"templates: {}, steps: []":              false,
+	} {
+		file := source.File{Name: "f", Data: []byte("{apiVersion: kindred.yamtam.io/v1, kind: Library, metadata: {name: std}, spec: {" + spec + "}}")}
+		_, parserErr := rule.LoadLibrary(file)
+		if schemaErr := validate(file); (schemaErr == nil) != valid || (parserErr == nil) != valid {
+			t.Errorf("%s\nthe schema says %v\nthe parser says %v", spec, schemaErr, parserErr)
+		}
+	}
+}
+
 func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	t.Parallel()
 	validate := judge(t)
