@@ -4,6 +4,7 @@ package addon_test
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,8 +27,40 @@ import (
 // runtimeCapabilities are some of those that a runtime grants unless a Pod drops them.
 var runtimeCapabilities = []string{"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETUID"}
 
-// This is `make test-image`, which first builds the image into dist.
+// These two are `make test-image`, which first builds the images into dist.
 func TestImageWorksUnderRunc(t *testing.T) {
+	e := suite.Env(t)
+	in := install(e, "--rules", "rules/crd-resource.yaml", "--crd", "examples/crd-resource/crd.yaml")
+	in.underRunc("dist/kindred-image", func() {
+		parent := e.ApplyFile("examples/crd-resource/sample.yaml")
+		e.Wait("ConfigMap", parent.Name(), harness.Has(fmt.Sprintf("data: {foo: %q}", parent.Text("spec", "foo"))))
+		if len(in.requests().Writes().To("configmaps")) == 0 {
+			t.Error("the mounted token did not write the child")
+		}
+	})
+}
+
+func TestImageWithHelmWorksUnderRunc(t *testing.T) {
+	e, dir := suite.Env(t), t.TempDir()
+	create := helmCommand(t, "create", filepath.Join(dir, "web"))
+	t.Setenv("PATH", filepath.Dir(create.Binary)+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	rule := filepath.Join(dir, "rule.yaml")
+	for _, command := range []harness.Command{create, {Args: []string{"import", "web"}, Dir: dir}} {
+		if result := e.Exec(command); result.Code != 0 {
+			t.Fatal(result)
+		}
+	}
+	e.Apply(e.Kindred("crd", "--rules", rule).Stdout)
+	install(e, "--rules", rule).underRunc("dist/kindred-helm-image", func() {
+		e.ApplyFile(filepath.Join(dir, "sample.yaml"))
+		e.Wait("Web", "example", harness.Condition("Ready", "True"))
+		e.Expect("Deployment", "example-web")
+	})
+}
+
+// underRunc starts the installation's Pod from an image, and calls work once it is ready.
+func (in *installation) underRunc(layout string, work func()) {
+	t := in.T
 	if os.Geteuid() != 0 {
 		t.Fatal("starting a container needs root")
 	}
@@ -35,10 +68,8 @@ func TestImageWorksUnderRunc(t *testing.T) {
 	if err != nil {
 		t.Fatalf("install runc, which Debian and Ubuntu have as a package: %v", err)
 	}
-	e := suite.Env(t)
-	in := install(e, "--rules", "rules/crd-resource.yaml", "--crd", "examples/crd-resource/crd.yaml")
 	// The plane does not run the controller that gives each namespace this.
-	in.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt}, data: {ca.crt: %q}}", e.Plane.CA))
+	in.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt}, data: {ca.crt: %q}}", in.Plane.CA))
 	// The Pod is the Deployment's template with what admission adds, such as the volume of the token.
 	var pod object.Object
 	in.Eventually("the Deployment's Pod", func() error {
@@ -50,8 +81,8 @@ func TestImageWorksUnderRunc(t *testing.T) {
 		return nil
 	})
 
-	bundle, probes := t.TempDir(), e.FreeAddress()
-	built := unpack(t, e.Path("dist/kindred-image"), filepath.Join(bundle, "rootfs"))
+	bundle, probes := t.TempDir(), in.FreeAddress()
+	built := unpack(t, in.Path(layout), filepath.Join(bundle, "rootfs"))
 	// The container shares this machine's network to reach the plane, so it must listen only on loopback.
 	config, err := json.Marshal(in.runtimeConfig(pod, built, "--metrics-bind-address=0", "--health-probe-bind-address="+probes))
 	must(t, err)
@@ -74,18 +105,14 @@ func TestImageWorksUnderRunc(t *testing.T) {
 		}
 		return nil
 	})
-	parent := e.ApplyFile("examples/crd-resource/sample.yaml")
-	e.Wait("ConfigMap", parent.Name(), harness.Has(fmt.Sprintf("data: {foo: %q}", parent.Text("spec", "foo"))))
-	if len(in.requests().Writes().To("configmaps")) == 0 {
-		t.Error("the mounted token did not write the child")
-	}
+	work()
 	expectConfined(t, "/proc/"+string(readFile(t, pidFile)), built)
 	k.Stop()
 	in.expectNoRefusal()
 }
 
 // expectConfined asks the kernel about a running process.
-func expectConfined(t *testing.T, process string, built *unpacked) {
+func expectConfined(t testing.TB, process string, built *unpacked) {
 	t.Helper()
 	status := map[string]string{}
 	for line := range strings.Lines(string(readFile(t, process+"/status"))) {
@@ -191,6 +218,11 @@ func (in *installation) runtimeConfig(pod object.Object, built *unpacked, flags 
 func (in *installation) layOut(pod, volume object.Object) string {
 	t := in.T
 	t.Helper()
+	dir := t.TempDir()
+	if volume.Map("emptyDir") != nil {
+		must(t, os.Chmod(dir, 0o777))
+		return dir
+	}
 	sources := volume.Maps("projected", "sources")
 	if len(sources) == 0 {
 		sources = []object.Object{volume}
@@ -208,7 +240,9 @@ func (in *installation) layOut(pod, volume object.Object) string {
 			configMap := in.Get("ConfigMap", source.Text("configMap", "name"))
 			items := source.Maps("configMap", "items")
 			for _, item := range items {
-				files[item.Text("path")] = configMap.Text("data", item.Text("key"))
+				binary, err := base64.StdEncoding.DecodeString(configMap.Text("binaryData", item.Text("key")))
+				must(t, err)
+				files[item.Text("path")] = configMap.Text("data", item.Text("key")) + string(binary)
 			}
 			if len(items) == 0 {
 				for key := range configMap.Map("data") {
@@ -219,9 +253,9 @@ func (in *installation) layOut(pod, volume object.Object) string {
 			t.Fatalf("this test cannot lay out the volume %v", source)
 		}
 	}
-	dir := t.TempDir()
 	must(t, os.Chmod(dir, 0o755))
 	for name, content := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	return dir
