@@ -167,7 +167,9 @@ tests:
 func (p *plan) testName(o object.Object, all []object.Object) string {
 	kind := p.kindOf(o.GVK())
 	name := kind.Kind
-	if slices.ContainsFunc(all, func(other object.Object) bool { return other.GVK().Kind == kind.Kind && other.GVK().Group != kind.Group }) {
+	if slices.ContainsFunc(all, func(other object.Object) bool {
+		return other.GVK().Kind == kind.Kind && other.GVK().Group != kind.Group
+	}) {
 		name = kind.GroupKind().String()
 	}
 	if !kind.isClusterScoped && p.isElsewhere(o) {
