@@ -110,5 +110,8 @@ func (p *plan) noteCommentedOut(kind childKind) {
 	if !p.anyNamespace && (kind.isClusterScoped || slices.ContainsFunc(objects, p.isElsewhere)) {
 		advice += " and `anyNamespace`"
 	}
+	if kind.Group == rbacGroup {
+		advice += ", and give kindred the permissions that the chart's roles grant"
+	}
 	p.notef(kind.file, kind.line, "%s is commented out in `kinds`, as %s. %s. If you trust all who may write a parent, %s; otherwise turn it off in the values, and make it yourself", kind.Kind, reason, effect, advice)
 }
