@@ -51,7 +51,9 @@ func TestImageWithHelmWorksUnderRunc(t *testing.T) {
 		}
 	}
 	e.Apply(e.Kindred("crd", "--rules", rule).Stdout)
-	install(e, "--rules", rule).underRunc("dist/kindred-helm-image", func() {
+	in := install(e, "--rules", rule)
+	in.LetOwnNewKinds("kindred")
+	in.underRunc("dist/kindred-helm-image", func() {
 		e.ApplyFile(filepath.Join(dir, "sample.yaml"))
 		e.Wait("Web", "example", harness.Condition("Ready", "True"))
 		e.Expect("Deployment", "example-web")

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -106,3 +107,20 @@ func (e *Env) Grant(user plane.User, rules string) {
 
 // context outlives the test's own, so that helpers work in cleanups too.
 func (e *Env) context() context.Context { return context.WithoutCancel(e.T.Context()) }
+
+// LetOwnNewKinds lets a ServiceAccount of the namespace make children of a kind that has just been defined. The API server's
+// check of owner references takes up to 30 seconds to learn of a kind, and is skipped for whoever may finalize anything.
+func (e *Env) LetOwnNewKinds(account string) {
+	e.T.Helper()
+	e.Apply(fmt.Sprintf(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: %[1]s-owners}
+rules: [{apiGroups: ["*"], resources: ["*/finalizers"], verbs: [update]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: %[1]s-owners}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s-owners}
+subjects: [{kind: ServiceAccount, namespace: %[1]s, name: %[2]s}]`, e.Namespace, account))
+}

@@ -104,6 +104,7 @@ func (c *imported) startAddon() *harness.Kindred {
 			t.Fatal(err)
 		}
 	}
+	own.LetOwnNewKinds("kindred")
 	account, err := c.Plane.ServiceAccount(t.Context(), own.Namespace, "kindred")
 	if err != nil {
 		t.Fatal(err)
@@ -130,9 +131,10 @@ func TestAnImportedChartGivesWhatHelmDoes(t *testing.T) {
 	if _, body := k.Probe("/readyz"); strings.Contains(body+k.Logs(), "HTTPRoute") {
 		t.Errorf("/readyz says %s, and the log:\n%s", body, k.Logs())
 	}
-	c.Patch("Shopfront", "shop", "spec: {ingress: {enabled: false}, httpRoute: {enabled: true}}")
-	c.Wait("Shopfront", "shop", harness.Condition("Ready", "False", "HTTPRoute"))
+	c.Patch("Shopfront", "shop", "spec: {ingress: {enabled: false}}")
 	c.WaitGone("Ingress", "shop-shopfront")
+	c.Patch("Shopfront", "shop", "spec: {httpRoute: {enabled: true}}")
+	c.Wait("Shopfront", "shop", harness.Condition("Ready", "False", "HTTPRoute"))
 	if _, err := c.TryApply(c.Object("{apiVersion: charts.example.com/v1, kind: Shopfront, metadata: {name: odd}, spec: {replicaCount: many}}")); err == nil {
 		t.Error("the schema took a word for a number")
 	}
