@@ -43,7 +43,26 @@ func Narrows(live, wanted object.Object, withStatus bool) bool {
 		delete(next.Map("properties"), "status")
 	}
 	both, _ := unite(old, next)
-	return !object.Equal(map[string]any(both), map[string]any(next))
+	return !object.Equal(map[string]any(both), map[string]any(next)) || changesCheckedDefault(old, next, false)
+}
+
+// changesCheckedDefault reports whether a default has changed where a validation sees it. The
+// server fills it into each stored object that it reads, which may then fail that validation.
+func changesCheckedDefault(old, next object.Object, isChecked bool) bool {
+	if next == nil {
+		return false
+	}
+	if isChecked && !object.Equal(old["default"], next["default"]) {
+		return true
+	}
+	isChecked = isChecked || next[keyValidations] != nil
+	for name := range next.Map("properties") {
+		if changesCheckedDefault(old.Map("properties", name), next.Map("properties", name), isChecked) {
+			return true
+		}
+	}
+	return changesCheckedDefault(old.Map("items"), next.Map("items"), isChecked) ||
+		changesCheckedDefault(old.Map("additionalProperties"), next.Map("additionalProperties"), isChecked)
 }
 
 // Lacks returns the first field under path that wanted has and served lacks or has with another type, or "".
@@ -98,18 +117,15 @@ var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 // Add looks at one parent. What is wrong with it already is not due to the change.
 func (l *Losses) Add(parent object.Object) {
-	given := parent.Clone()
-	var owners []object.Object
-	for _, entry := range parent.Maps("metadata", "managedFields") {
-		owners = append(owners, entry.Map("fieldsV1"))
+	stored := parent.Clone()
+	if !l.withStatus {
+		// A status of another type would keep the spec's validations from being run.
+		delete(stored, "status")
 	}
-	if len(owners) > 0 {
-		dropDefaults(given, l.oldRoot, l.nextRoot, owners)
-	}
-	misfits, err := l.next.Misfits(given)
+	misfits, err := l.misfits(stored)
 	var known []schema.Misfit
 	if err == nil && len(misfits) > 0 {
-		known, err = l.old.Misfits(parent)
+		known, err = l.old.Misfits(stored)
 	}
 	if err != nil {
 		l.err = fmt.Errorf("%s cannot be checked: %w", parent.ID().Key, err)
@@ -118,7 +134,7 @@ func (l *Losses) Add(parent object.Object) {
 	key := parent.ID().Key
 	for _, misfit := range misfits {
 		isStatus := misfit.Field == "status" || strings.HasPrefix(misfit.Field, "status.")
-		if slices.Contains(known, misfit) || (isStatus && (!l.withStatus || misfit.Reason == "")) {
+		if slices.Contains(known, misfit) || (isStatus && misfit.Reason == "") {
 			continue
 		}
 		field := listIndex.ReplaceAllString(misfit.Field, "[*]")
@@ -130,6 +146,27 @@ func (l *Losses) Add(parent object.Object) {
 			found.parents++
 		}
 	}
+}
+
+// misfits checks a parent both with and without the defaults that the next schema lacks, as the server
+// shows a default whether or not it is stored. Only the loss of such a default does not count.
+func (l *Losses) misfits(stored object.Object) ([]schema.Misfit, error) {
+	var owners []object.Object
+	for _, entry := range stored.Maps("metadata", "managedFields") {
+		owners = append(owners, entry.Map("fieldsV1"))
+	}
+	all, err := l.next.Misfits(stored)
+	if err != nil || len(owners) == 0 {
+		return all, err
+	}
+	given := stored.Clone()
+	dropDefaults(given, l.oldRoot, l.nextRoot, owners)
+	if object.Equal(given, stored) {
+		return all, nil
+	}
+	without, err := l.next.Misfits(given)
+	invalid := slices.DeleteFunc(all, func(misfit schema.Misfit) bool { return misfit.Reason == "" })
+	return append(invalid, without...), err
 }
 
 // dropDefaults takes out each default that nobody has set and that the next schema does not have. The server

@@ -15,8 +15,13 @@ import (
 
 func crdWith(t *testing.T, version, spec, status string) object.Object {
 	t.Helper()
+	return crdOfSchema(t, version, "spec: {"+spec+"}", status)
+}
+
+func crdOfSchema(t *testing.T, version, schema, status string) object.Object {
+	t.Helper()
 	text := fmt.Sprintf("apiVersion: kindred.yamtam.io/v1\nkind: Rule\nmetadata: {name: a}\nspec:\n  watch: {apiVersion: a.test/%s, kind: A}\n"+
-		"  schema: {spec: {%s}}\n  status: {%s}\n", version, spec, status)
+		"  schema: {%s}\n  status: {%s}\n", version, schema, status)
 	set, err := rule.Load([]source.File{{Name: "rule.yaml", Data: []byte(text)}}, rule.Options{Actions: builtin.Actions().Syntax()})
 	if err != nil {
 		t.Fatal(err)
@@ -70,6 +75,9 @@ func TestLossesNameTheFieldAndTheParent(t *testing.T) {
 		{"a default that nobody has set", `a: string, b: integer | default=1`, `a: string`, `b: 1`, ``, ""},
 		{"a default that was set", `a: string, b: integer | default=1`, `a: string`, `b: 1`, `"f:b": {}`, "spec.b would be dropped"},
 		{"an earlier default", `a: string, b: integer | default=1`, `a: string`, `b: 2`, ``, "spec.b would be dropped"},
+		{"a stored default of another type", `b: string | default=x`, `b: integer`, `b: x`, ``, "spec.b would be invalid"},
+		{"a stored default under a new limit", `a: {b: integer | default=1}`, `a: {b: integer | minimum=2}`, `a: {b: 1}`, ``, "spec.a.b would be invalid"},
+		{"a stored default that fits", `b: integer | default=1`, `b: integer | minimum=1`, `b: 1`, ``, ""},
 		{"a stored default out of range", `b: integer | default=1`, `b: integer | default=2 minimum=2`, `b: 1`, ``, "spec.b would be invalid"},
 	} {
 		live, wanted := crdWith(t, "v1", c.old, ""), crdWith(t, "v1", c.next, "")
@@ -89,6 +97,37 @@ func TestOnlyAStatusOfAnotherTypeCountsAndOnlyForNarrowing(t *testing.T) {
 	}
 	if got := lossOf(t, live, wanted, parent, true); !strings.Contains(got, "status.count") || strings.Contains(got, "gone") {
 		t.Errorf("narrowing finds: %s", got)
+	}
+}
+
+func TestAStatusOfAnotherTypeHidesNoFailedValidation(t *testing.T) {
+	t.Parallel()
+	live, wanted := crdWith(t, "v1", "a: integer", "count: x"), crdWith(t, "v1", `a: 'integer | validation="self > 1"'`, "count: 1")
+	if got := lossOf(t, live, wanted, storedParent(t, "spec: {a: 1}, status: {count: x}", ""), false); !strings.Contains(got, "spec.a would be invalid") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestANewDefaultMayFailAnEarlierValidation(t *testing.T) {
+	t.Parallel()
+	with := func(maxField string) object.Object {
+		return crdOfSchema(t, "v1", `types: {Range: {min: integer, max: `+maxField+`}}, spec: {r: 'Range | validation="!has(self.min) || !has(self.max) || self.min <= self.max"'}`, "")
+	}
+	live, wanted := with("integer"), with("integer | default=3")
+	got := lossOf(t, live, wanted, storedParent(t, "spec: {r: {min: 5}}", ""), false)
+	if !strings.Contains(got, "spec.r would be invalid") || !crd.Narrows(live, wanted, false) || crd.Narrows(wanted, wanted, false) {
+		t.Errorf("got %q; narrows: %t", got, crd.Narrows(live, wanted, false))
+	}
+}
+
+func TestAStoredNullCountsAsAValue(t *testing.T) {
+	t.Parallel()
+	live := crdOfSchema(t, "v1", "prune: false, spec: {a: string, o: object}", "")
+	parent := storedParent(t, "spec: {a: null, o: {k: null}}", `"f:a": {}`)
+	for _, next := range []string{"a: string, o: object", "a: string | default=x, o: object"} {
+		if got := lossOf(t, live, crdWith(t, "v1", next, ""), parent, false); got != "spec.a would be dropped from ns/p" {
+			t.Errorf("%s: got %q", next, got)
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ func (s *Schema) Misfits(stored object.Object) ([]Misfit, error) {
 	}
 	defaulting.Default(map[string]any(o), v.root)
 	var misfits []Misfit
-	for _, path := range unknown {
+	for _, path := range append(unknown, lostNulls(stored["spec"], o["spec"], field.NewPath("spec"))...) {
 		misfits = append(misfits, Misfit{Field: path})
 	}
 	for _, err := range v.errorsOf(o) {
@@ -45,4 +45,28 @@ func (s *Schema) Misfits(stored object.Object) ([]Misfit, error) {
 	}
 	slices.SortFunc(misfits, func(a, b Misfit) int { return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Reason, b.Reason)) })
 	return slices.Compact(misfits), nil
+}
+
+// lostNulls returns the fields whose null has been dropped or replaced by a default. A chart, for one, tells null from absent.
+func lostNulls(stored, read any, path *field.Path) (lost []string) {
+	switch stored := stored.(type) {
+	case map[string]any:
+		fields, isKept := read.(map[string]any)
+		if !isKept {
+			return nil
+		}
+		for name, value := range stored {
+			now, isThere := fields[name]
+			if value == nil && (!isThere || now != nil) {
+				lost = append(lost, path.Child(name).String())
+			}
+			lost = append(lost, lostNulls(value, now, path.Child(name))...)
+		}
+	case []any:
+		items, _ := read.([]any)
+		for i := range min(len(stored), len(items)) {
+			lost = append(lost, lostNulls(stored[i], items[i], path.Index(i))...)
+		}
+	}
+	return lost
 }
