@@ -148,6 +148,25 @@ func TestAnotherVersionKeepsTheStoredOne(t *testing.T) {
 	}
 }
 
+func TestAStoredVersionWithAnotherSchemaIsNamed(t *testing.T) {
+	t.Parallel()
+	wanted := crdWith(t, "v1", "a: string", "")
+	for _, c := range []struct{ earlier, stored, want string }{
+		{"a: string, b: string", "v1alpha1", "v1alpha1"},
+		{"a: string, b: string", "v1", ""},
+		{"a: string", "v1alpha1", ""},
+	} {
+		earlier := crdWith(t, "v1alpha1", c.earlier, "").Maps("spec", "versions")[0]
+		earlier["storage"] = false
+		live := wanted.Clone()
+		live.Set([]any{map[string]any(earlier), map[string]any(wanted.Maps("spec", "versions")[0])}, "spec", "versions")
+		live.Set([]any{c.stored}, "status", "storedVersions")
+		if got := crd.UnreadVersion(live, wanted); got != c.want {
+			t.Errorf("%v: got %q", c, got)
+		}
+	}
+}
+
 func TestAUnionTakesWhatEitherSideDoes(t *testing.T) {
 	t.Parallel()
 	fields := []string{

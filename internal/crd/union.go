@@ -74,6 +74,21 @@ func ReadVersion(live, wanted object.Object) object.Object {
 	return nil
 }
 
+// UnreadVersion returns a version in which objects may be stored with fields that ReadVersion does not show, or "".
+func UnreadVersion(live, wanted object.Object) string {
+	if hasWebhook(live) {
+		return ""
+	}
+	read := schemaOf(ReadVersion(live, wanted))
+	for _, version := range live.Maps("spec", "versions") {
+		name := version.Text("name")
+		if slices.Contains(live.Strings("status", "storedVersions"), name) && !object.Equal(schemaOf(version), read) {
+			return name
+		}
+	}
+	return ""
+}
+
 func hasWebhook(crd object.Object) bool {
 	return crd.Text("spec", "conversion", "strategy") == "Webhook"
 }

@@ -168,7 +168,7 @@ func isEstablished(live object.Object) bool {
 	})
 }
 
-// checkFixed refuses what a server lets nobody change.
+// checkFixed refuses what a server lets nobody change, and a CRD whose objects no one version shows whole.
 func checkFixed(live, wanted object.Object) error {
 	for _, path := range [...][]string{{"spec", "scope"}, {"spec", "names", "kind"}} {
 		if was, is := live.Text(path...), wanted.Text(path...); was != is && isEstablished(live) {
@@ -178,6 +178,9 @@ func checkFixed(live, wanted object.Object) error {
 	}
 	if crd.ReadVersion(live, wanted) == nil {
 		return fmt.Errorf("the change is refused: a webhook converts between the CRD's versions, and %s is none of them", wanted.Maps("spec", "versions")[0].Text("name"))
+	}
+	if version := crd.UnreadVersion(live, wanted); version != "" {
+		return fmt.Errorf("the change is refused: objects may be stored in %s, whose schema is not that of the storage version; migrate them, and take %[1]s out of the CRD's status.storedVersions", version)
 	}
 	return nil
 }
