@@ -11,7 +11,10 @@ import (
 	"yamtam.io/kindred/internal/importer/chart"
 )
 
-type importFlags struct{ dir string }
+type importFlags struct {
+	dir   string
+	adopt bool
+}
 
 func (a *app) importCommand() *cobra.Command {
 	f := &importFlags{}
@@ -40,15 +43,19 @@ func (a *app) importCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&f.dir, "dir", ".", "the `folder` to write to")
+	command.Flags().BoolVar(&f.adopt, "adopt", false, "let the steps take over the objects that kro has made")
 	return command
 }
 
 // importPath chooses the importer.
 func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
 	if chart.IsChart(path) {
+		if f.adopt {
+			return nil, misuse("--adopt is for a kro definition: for a chart, uncomment `adopt: true` in the rule")
+		}
 		return chart.Import(ctx, path, f.dir)
 	}
-	return a.importKro(ctx, path)
+	return a.importKro(ctx, path, f)
 }
 
 func (a *app) writeImport(result *importer.Result, dir string) error {

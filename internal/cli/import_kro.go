@@ -9,7 +9,7 @@ import (
 	"yamtam.io/kindred/internal/source"
 )
 
-func (a *app) importKro(ctx context.Context, path string) (*importer.Result, error) {
+func (a *app) importKro(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
 	files, err := source.Read([]string{path}, a.In, source.RulesLimit)
 	if err != nil {
 		return nil, err
@@ -17,5 +17,5 @@ func (a *app) importKro(ctx context.Context, path string) (*importer.Result, err
 	if len(files) != 1 {
 		return nil, fmt.Errorf("%s holds %d files and no Chart.yaml: name the one file with the kro definition", path, len(files))
 	}
-	return kro.Import(ctx, files[0], a.actions)
+	return kro.Import(ctx, files[0], kro.Options{Actions: a.actions, Adopt: f.adopt})
 }

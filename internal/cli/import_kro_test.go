@@ -35,6 +35,7 @@ func TestAnImportedDefinitionPassesAndOverwritesNothing(t *testing.T) {
 	if _, err := os.Stat(rulePath); err == nil {
 		t.Error("a refused import has left a rule")
 	}
+	expectCall(t, "", 0, "take `adopt` out", "import", shopDefinition, "--adopt", "--dir", t.TempDir())
 	expectCall(t, "", 2, "give one path", "import")
 }
 

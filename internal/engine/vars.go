@@ -106,7 +106,11 @@ func (v scope) valueOf(s *Step) (expr.Value, bool) {
 				values = append(values, value)
 			}
 		}
-		return expr.List(values), len(values) > 0
+		if len(values) == 0 {
+			// With the step as its origin, an item of this list is missing, which is no failure.
+			return expr.Data([]any{}, s.Step.ID), false
+		}
+		return expr.List(values), true
 	}
 	existing, seen := v.existing(s)
 	switch {

@@ -12,7 +12,7 @@ import (
 )
 
 // importShop imports the importer's own example under a kind of its own, and returns the rule's path.
-func importShop(t *testing.T, e *harness.Env, kind string) string {
+func importShop(t *testing.T, e *harness.Env, kind string, flags ...string) string {
 	t.Helper()
 	text, err := os.ReadFile("../../internal/importer/kro/testdata/shop/definition.yaml")
 	if err != nil {
@@ -21,7 +21,8 @@ func importShop(t *testing.T, e *harness.Env, kind string) string {
 	name := strings.ToLower(kind)
 	own := strings.NewReplacer("kind: Shop", "kind: "+kind, "shop.kro.run", name, "[shp]", "[]").Replace(string(text))
 	dir := t.TempDir()
-	if result := e.Kindred("import", e.File("definition.yaml", own), "--dir", dir); result.Code != 0 {
+	args := append([]string{"import", e.File("definition.yaml", own), "--dir", dir}, flags...)
+	if result := e.Kindred(args...); result.Code != 0 {
 		t.Fatal(result)
 	}
 	return filepath.Join(dir, "rule.yaml")
@@ -69,7 +70,7 @@ func TestAnImportedRuleTakesOverLiveObjectsAsTheManualSays(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
 	const crd = "stores.import.example.com"
-	rule := importShop(t, e, "Store")
+	rule := importShop(t, e, "Store", "--adopt")
 	apply := func(text string) {
 		e.Kubectl("apply", "-n", e.Namespace, "--server-side", "--field-manager=earlier-operator", "-f", e.File("live.yaml", text))
 	}

@@ -23,6 +23,7 @@ type scope struct {
 	locals map[string]string
 	// reads holds the ids that were read, and probes those that may be empty maps without an error.
 	reads, probes map[string]bool
+	isStatus      bool
 }
 
 func (c *converter) newScope() *scope {
@@ -60,6 +61,9 @@ func (c *converter) expression(n *yaml.Node, text string, s *scope) string {
 	}
 	slices.SortFunc(r.found, func(a, b renaming) int { return offset(b.variable) - offset(a.variable) })
 	for _, found := range r.found {
+		if s.isStatus {
+			found.name = c.onceThere(found.variable.AsIdent(), found.name, s)
+		}
 		start := offset(found.variable)
 		runes = slices.Replace(runes, start, start+len(found.variable.AsIdent()), []rune(found.name)...)
 	}
@@ -122,9 +126,11 @@ func (r *renamer) call(e ast.Expr, bound []string) {
 		r.walk(args[1], bound)
 		r.walk(args[2], append(slices.Clip(bound), args[0].AsIdent()))
 		return
+	case function == operators.Index && args[0].AsCall().FunctionName() == "filter":
+		r.note(r.node, "filter(...)[0] fails, and does not wait, while nothing matches: use exists(), or [?0] with orValue()")
 	case function == "has" && len(args) == 1:
 		r.scope.probes[args[0].AsSelect().Operand().AsIdent()] = true
-	case function == operators.OptSelect, function == operators.OptIndex:
+	case function == operators.OptSelect, function == operators.OptIndex, name == "runtime.condition" && len(args) == 2:
 		r.scope.probes[args[0].AsIdent()] = true
 	case call.IsMemberFunction() && !isLibraryFunction(name):
 		r.walk(call.Target(), bound)

@@ -84,7 +84,7 @@ func (c *converter) replacement(n *yaml.Node, e ast.Expr, isResult bool) string 
 		}
 		return "dyn(null)"
 	case name == "json.marshal" && len(args) == 1:
-		c.note(n, "json.marshal becomes toJson, whose text may differ in how it escapes characters such as < and &")
+		c.note(n, "json.marshal becomes toJson, which leaves out nulls, and whose text may differ in how it escapes characters such as < and &")
 		return "toJson(" + unparse(args[0]) + ")"
 	case name == "json.unmarshal" && len(args) == 1:
 		c.note(n, "json.unmarshal becomes fromJson, which reads a whole number as an int")

@@ -3,7 +3,6 @@
 package kro
 
 import (
-	"bytes"
 	"context"
 
 	"go.yaml.in/yaml/v3"
@@ -14,11 +13,17 @@ import (
 	"yamtam.io/kindred/internal/source"
 )
 
-const definitionKind = "ResourceGraphDefinition"
+// Options are the choices of one import.
+type Options struct {
+	Actions action.Registry
+	// Adopt lets every step take over an existing object of its child's name.
+	Adopt bool
+}
 
 // converter holds the state of one import.
 type converter struct {
 	file            source.File
+	adopts          bool
 	builtin         *schema.Catalog
 	problems, notes source.Problems
 	isClusterScoped bool
@@ -32,12 +37,12 @@ type converter struct {
 }
 
 // Import converts the one definition in a file. Its error is source.Problems, with places in that file.
-func Import(ctx context.Context, file source.File, actions action.Registry) (*importer.Result, error) {
+func Import(ctx context.Context, file source.File, options Options) (*importer.Result, error) {
 	builtin, err := schema.NewCatalog(nil)
 	if err != nil {
 		return nil, err
 	}
-	c := &converter{file: file, builtin: builtin, variables: map[string]string{}, taken: map[string]bool{}}
+	c := &converter{file: file, adopts: options.Adopt, builtin: builtin, variables: map[string]string{}, taken: map[string]bool{}}
 	definition := c.read()
 	if err := c.problems.Err(); err != nil {
 		return nil, err
@@ -50,53 +55,16 @@ func Import(ctx context.Context, file source.File, actions action.Registry) (*im
 	if err != nil {
 		return nil, err
 	}
-	r, catalog := c.check(written, actions)
+	r, catalog := c.check(written, options.Actions)
 	if err := c.problems.Err(); err != nil {
 		return nil, err
 	}
 	result := &importer.Result{Rule: written.file.Data}
-	if result.Sample, result.Test, err = c.sampleAndTest(ctx, r, catalog, actions); err != nil {
+	if result.Sample, result.Test, err = c.sampleAndTest(ctx, r, catalog, options.Actions); err != nil {
 		return nil, err
 	}
 	result.Notes = c.notes
 	return result, nil
-}
-
-// read returns the definition with its comments, and with its aliases expanded.
-func (c *converter) read() *yaml.Node {
-	// This parser limits what aliases may expand to, and finds repeated keys.
-	documents := source.Parse(c.file, &c.problems)
-	whole := source.Pos{File: c.file.Name}
-	if len(c.problems) > 0 {
-		if bytes.Contains(c.file.Data, []byte("{{")) {
-			c.problems.Addf(whole, "this looks like a Helm template: import what `helm template` makes of it")
-		}
-		return nil
-	}
-	count := 0
-	for _, document := range documents {
-		switch kind := document.Get("kind").Text(); {
-		case kind != definitionKind:
-			c.notes.Addf(document.Pos, "this document is no %s, and is left out", definitionKind)
-		case count > 0:
-			c.problems.Addf(document.Pos, "this is a second definition: put each into a file of its own, and import them one by one")
-		default:
-			count++
-		}
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(c.file.Data))
-	for count > 0 {
-		var document yaml.Node
-		if err := decoder.Decode(&document); err != nil || len(document.Content) == 0 {
-			break
-		}
-		if root := expand(document.Content[0]); text(get(root, "kind")) == definitionKind {
-			root.HeadComment = document.HeadComment
-			return root
-		}
-	}
-	c.problems.Addf(whole, "found no %s: import takes a kro definition, or a Helm chart's folder or archive; for anything else, see docs/migrating.md", definitionKind)
-	return nil
 }
 
 func (c *converter) pos(n *yaml.Node) source.Pos {

@@ -22,7 +22,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the golden files")
 
 func importText(t *testing.T, text string) (*importer.Result, error) {
 	t.Helper()
-	return Import(t.Context(), source.File{Name: "in.yaml", Data: []byte(text)}, builtin.Actions())
+	return Import(t.Context(), source.File{Name: "in.yaml", Data: []byte(text)}, Options{Actions: builtin.Actions()})
 }
 
 // definition puts resources, which start on line 14, under a schema of a few fields.
@@ -233,6 +233,95 @@ func TestWhatCannotBeCarriedOverIsRefusedAtItsPlace(t *testing.T) {
 			}
 			t.Errorf("got %v, want %q at %s", err, c.want, c.place)
 		})
+	}
+}
+
+func TestStepsAdoptOnlyIfAsked(t *testing.T) {
+	file := source.File{Name: "in.yaml", Data: []byte(definition(configMap("config", "x")))}
+	for adopt, note := range map[bool]string{false: "import with --adopt", true: "take `adopt` out"} {
+		result, err := Import(t.Context(), file, Options{Actions: builtin.Actions(), Adopt: adopt})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(string(result.Rule), "adopt: true") != adopt || !strings.Contains(result.Notes.Error(), note) {
+			t.Errorf("with Adopt %v, got\n%s\n%v", adopt, result.Rule, result.Notes)
+		}
+	}
+}
+
+func TestDefinitionsAreReadAsKubectlSavesThem(t *testing.T) {
+	const saved = `{"apiVersion": "kro.run/v1alpha1", "kind": "ResourceGraphDefinition",
+  "metadata": {"name": "app", "managedFields": [{"fieldsV1": {"f:spec": {".": {}}}}]}, "status": {"state": "Active"},
+  "spec": {"schema": {"apiVersion": "v1", "kind": "App"}, "resources": [{"id": "a", "template": {"apiVersion": "v1", "kind": "ConfigMap",
+    "metadata": {"name": "a"}, "data": {"on": "${'no'}", "a": "${'1'}", "b": "yes", "c": "1:30", "d": "010", "e": "null", "f": " x\n", "g": ""}}}]}}`
+	want := map[string]any{"on": "${'no'}", "a": "${'1'}", "b": "yes", "c": "1:30", "d": "010", "e": "null", "f": " x\n", "g": ""}
+	for name, input := range map[string]string{"JSON": saved, "List": `{"apiVersion": "v1", "kind": "List", "items": [` + saved + `]}`} {
+		t.Run(name, func(t *testing.T) {
+			result, err := importText(t, input)
+			if err != nil {
+				t.Fatal(err)
+			}
+			passingTest(t, result)
+			var problems source.Problems
+			rule := object.Object(source.Parse(source.File{Data: result.Rule}, &problems)[0].JSON().(map[string]any))
+			if diff := cmp.Diff(want, rule.Maps("spec", "steps")[0].Get("apply", "data")); diff != "" {
+				t.Error(diff)
+			}
+			if !strings.Contains(string(result.Rule), "      apply:\n        apiVersion: v1\n") {
+				t.Errorf("the rule is not block YAML:\n%s", result.Rule)
+			}
+		})
+	}
+	if _, err := importText(t, `{"kind": "List", "items": [`+saved+`,`+saved+`]}`); err == nil || !strings.Contains(err.Error(), "a second definition") {
+		t.Errorf("a List of two gives %v", err)
+	}
+}
+
+func TestTheStatusHasNoValueUntilWhatItReadsIsThere(t *testing.T) {
+	const status = `    status: {done: "${many.all(m, has(m.data))}", value: "${one.?data.?value.orValue('none')}", either: "${true ? 'x' : string(size(many))}"}`
+	loop := func(list string) string { return `forEach: [{x: "${schema.spec.` + list + `}"}]` }
+	many := func(more ...string) string {
+		return strings.Replace(configMap("many", "${first.metadata.name}", more...), "name: many", `name: "${x}"`, 1)
+	}
+	one := configMap("one", "${first.metadata.name}")
+	for name, c := range map[string]struct {
+		first, many string
+		done, value any
+	}{
+		"waiting": {configMap("first", "x", `readyWhen: ["${false}"]`), many(loop("letters")), nil, nil},
+		"skipped": {configMap("first", "x", `includeWhen: ["${schema.spec.wanted}"]`), many(loop("letters")), nil, nil},
+		"empty":   {configMap("first", "x"), many(loop("none")), true, "first"},
+		"made":    {configMap("first", "x"), many(loop("letters")), true, "first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result, err := importText(t, strings.Replace(definition(c.first, c.many, one), "  resources:", status+"\n  resources:", 1))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if strings.Contains(result.Notes.Error(), "status.") {
+				t.Errorf("a field of the status fails: %v", result.Notes)
+			}
+			got := object.Object(passingTest(t, result).Get("expect", "status").(map[string]any))
+			if got["done"] != c.done || got["value"] != c.value || got["either"] != "x" || got["state"] == "ERROR" {
+				t.Errorf("got %v\n%s\n%s", got, result.Rule, result.Test)
+			}
+		})
+	}
+}
+
+func TestWhatWorksDifferentlyIsNoted(t *testing.T) {
+	for want, input := range map[string]string{
+		"filter(...)[0] fails":           definition(configMap("a", "${schema.spec.letters.filter(l, l == 'a')[0]}")),
+		"lack the label kro.run/node-id": definition(`{id: a, template: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}], selector: {kro.run/node-id: pods}}}}`),
+		"lack the label kro.run/owned":   definition(`{id: a, externalRef: {apiVersion: v1, kind: Pod, metadata: {selector: {matchExpressions: [{key: kro.run/owned, operator: Exists}]}}}}`),
+	} {
+		result, err := importText(t, input)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(result.Notes.Error(), want) {
+			t.Errorf("the notes lack %q:\n%v", want, result.Notes)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,11 +48,22 @@ func (c *converter) steps(list *yaml.Node) *yaml.Node {
 		slices.Sort(guessed)
 		c.note(list, "these kinds are taken to be namespaced: %s; a step for one that is not needs `anyNamespace: true`", strings.Join(slices.Compact(guessed), ", "))
 	}
+	c.noteAdoption(list)
 	out := newList(0)
 	for _, r := range c.ordered() {
 		out.Content = append(out.Content, r.steps...)
 	}
 	return out
+}
+
+func (c *converter) noteAdoption(list *yaml.Node) {
+	switch {
+	case !slices.ContainsFunc(c.resources, func(r *resource) bool { return get(r.node, "template") != nil }):
+	case c.adopts:
+		c.note(list, "take `adopt` out once the live objects are taken over: until then, a parent's author can have another's object adopted by its name, and later deleted")
+	default:
+		c.note(list, "a step fails if its object exists already: to take over what kro has made, import with --adopt, and see docs/migrating.md")
+	}
 }
 
 func (c *converter) declare(n *yaml.Node) {
@@ -128,7 +140,7 @@ func (c *converter) convertResource(r *resource) {
 	if reachesOut && !c.isClusterScoped {
 		put(step, "anyNamespace", yes())
 	}
-	if actionKey == "apply" {
+	if actionKey == "apply" && c.adopts {
 		put(step, "adopt", yes())
 	}
 	putFor(step, actionKey, body, r.node, oldKey)
@@ -170,6 +182,7 @@ func (c *converter) action(r *resource, s *scope) (key, oldKey string, body *yam
 		if n := get(metadata, "ownerReferences"); n != nil {
 			c.note(n, "kindred gives a child an owner reference to its parent: take this one out if it is the same")
 		}
+		c.noteSelectors(template, false)
 		c.template(template, s)
 		return "apply", "template", template
 	}
@@ -189,11 +202,26 @@ func (c *converter) action(r *resource, s *scope) (key, oldKey string, body *yam
 	if !selectsAll(selector) {
 		put(body, "selector", selector)
 	}
+	c.noteSelectors(body, false)
 	c.template(body, s)
 	if r.isGet() {
 		return "get", "externalRef", body
 	}
 	return "list", "externalRef", body
+}
+
+// kroLabel matches the labels that kro puts on children.
+var kroLabel = regexp.MustCompile(`^(kro\.run|applyset\.kubernetes\.io)/`)
+
+// noteSelectors points out each selector that relies on kro's labels, as it would match nothing new.
+func (c *converter) noteSelectors(n *yaml.Node, inSelector bool) {
+	if inSelector && kroLabel.MatchString(n.Value) {
+		c.note(n, "kindred's children lack the label %s, so this selector misses them: set a label in their template, and select that", n.Value)
+	}
+	for i, child := range n.Content {
+		isSelector := isMap(n) && i%2 == 1 && strings.HasSuffix(strings.ToLower(n.Content[i-1].Value), "selector")
+		c.noteSelectors(child, inSelector || isSelector)
+	}
 }
 
 // selectsAll reports whether a selector is empty, which kindred spells by leaving it out.

@@ -1,6 +1,8 @@
 package kro
 
 import (
+	"fmt"
+
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"go.yaml.in/yaml/v3"
@@ -19,12 +21,33 @@ func (c *converter) status(from *yaml.Node) *yaml.Node {
 		case "state":
 			c.note(key, "this field is left out, as kro too writes its own `state` over it")
 		default:
+			c.template(value, c.statusScope())
 			out.Content = append(out.Content, key, value)
 		}
 	}
-	c.template(out, c.newScope())
 	put(out, "state", scalar(stateExpression))
 	return out
+}
+
+func (c *converter) statusScope() *scope {
+	s := c.newScope()
+	s.isStatus = true
+	return s
+}
+
+// onceThere returns what the status writes for a resource. There, a step that has made or found nothing reads as [] or {},
+// so that all() would be true and orValue() would give its default. kro gives no value, and neither does an expression that first reads a missing name.
+func (c *converter) onceThere(id, name string, s *scope) string {
+	for _, r := range c.resources {
+		switch {
+		case r.id != id:
+		case get(r.node, "forEach") != nil:
+			return fmt.Sprintf("(steps.%[1]s.ready || %[1]s[0].metadata.name != '' ? %[1]s : [])", name)
+		case s.probes[id] && (r.isGet() || get(r.node, "template") != nil):
+			return fmt.Sprintf("(%[1]s.metadata.name != '' ? %[1]s : %[1]s)", name)
+		}
+	}
+	return name
 }
 
 // conditions returns the author's own conditions. A rule with a schema has Ready in any case.
@@ -55,7 +78,7 @@ func (c *converter) condition(n *yaml.Node) *yaml.Node {
 		return nil
 	}
 	translated := func(source string) *yaml.Node {
-		out := scalar("${" + c.expression(n, source, c.newScope()) + "}")
+		out := scalar("${" + c.expression(n, source, c.statusScope()) + "}")
 		out.Line = n.Line
 		return out
 	}
