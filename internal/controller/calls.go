@@ -20,7 +20,9 @@ type call struct {
 	since   time.Time
 	running bool
 	// reply is set from a success until it has failed its check.
-	reply    *action.Reply
+	reply *action.Reply
+	// isRead is set once a pass has been given the reply.
+	isRead   bool
 	err      error
 	attempts int
 	retryAt  time.Time
@@ -50,8 +52,13 @@ func (c *call) handOver(next *call, now time.Time) {
 	c.failed = nil
 }
 
+// isUsedUp reports whether the record has all that is needed of the call, given that the last pass has left
+// nothing unwritten. The reply of a pure call is the step's value, which no record holds.
+func (c *call) isUsedUp() bool { return c.isRead && c.reply != nil && !c.pure && len(c.failed) == 0 }
+
 func (c *call) fail(err error) {
 	c.reply, c.err = nil, err
+	c.isRead = false
 	c.attempts++
 	delay := action.BackOff(c.attempts)
 	if failure, ok := errors.AsType[*action.Failure](err); ok {
@@ -69,7 +76,9 @@ func (c *client) Poll(_ context.Context, request action.Call) action.Progress {
 	var earlier *call
 	c.parents.update(c.id.Key, func(p *parentState) {
 		if p.calls[request.Slot] != nil {
-			last = *p.calls[request.Slot]
+			current := p.calls[request.Slot]
+			current.isRead = current.key == request.Key && current.reply != nil
+			last = *current
 			if found := last.find(request.Key); found != nil && last.key != request.Key {
 				earlier = new(*found)
 			}

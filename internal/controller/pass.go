@@ -201,6 +201,9 @@ func (p *Pass) Finish(report *engine.Report) *Result {
 		s.uid, s.carry = p.UID, report.Carry
 		// A plug-in's output is kept while its step merely waits.
 		s.dropCalls(func(slot string, call *call) bool {
+			if call.isUsedUp() && !report.Retry {
+				return false
+			}
 			return c.polled[slot] || (call.pure && report.State == engine.Waiting)
 		})
 		if report.State == engine.Unmatched && !report.Retry && !report.Working && len(s.calls) == 0 {

@@ -42,6 +42,8 @@ type Pool struct {
 	states       *stateTracker
 	notifier     *notifier
 	statusWrites statusRateLimiter
+	// largePasses holds a token for each pass that has much in memory.
+	largePasses chan struct{}
 
 	// changing lets one change of the rules happen at a time, and guards started.
 	changing sync.Mutex
@@ -55,6 +57,7 @@ func NewPool(options PoolOptions) *Pool {
 	return &Pool{
 		options: options, queue: newQueue(), states: newStateTracker(), notifier: newNotifier(options.Env.Log),
 		statusWrites: statusRateLimiter{refilledAt: map[item]time.Time{}}, runners: map[string]Runner{},
+		largePasses: make(chan struct{}, maxLargePasses),
 	}
 }
 
@@ -130,7 +133,7 @@ func (p *Pool) Runners() []Runner {
 	return runners
 }
 
-// Run reconciles until stop ends, then finishes the passes under way. When abort
+// Run reconciles until stop ends, then finishes the passes under way that are not costly. When abort
 // ends, it cuts them short. Set tookOver after standing by. It may be called once.
 func (p *Pool) Run(stop, abort context.Context, tookOver bool) {
 	p.changing.Lock()
@@ -149,7 +152,7 @@ func (p *Pool) Run(stop, abort context.Context, tookOver bool) {
 				if closed || stop.Err() != nil || abort.Err() != nil {
 					return
 				}
-				p.process(abort, i, events)
+				p.process(abort, stop, i, events)
 				p.queue.done(i)
 			}
 		})
@@ -169,14 +172,14 @@ func (p *Pool) Close() {
 	p.SetRules(nil)
 }
 
-func (p *Pool) process(ctx context.Context, i item, events *eventRecorder) {
+func (p *Pool) process(ctx, stop context.Context, i item, events *eventRecorder) {
 	began := time.Now()
 	if delay := p.statusWrites.delay(i, began); delay > 0 {
 		p.states.postpone(i)
 		p.queue.AddAfter(i, delay)
 		return
 	}
-	result, err := p.reconcile(ctx, i, events)
+	result, err := p.reconcile(ctx, stop, i, events)
 	if ctx.Err() != nil {
 		return
 	}
@@ -213,7 +216,7 @@ func (p *Pool) process(ctx context.Context, i item, events *eventRecorder) {
 }
 
 // reconcile makes one pass. It keeps a fault that one parent brings out from ending the work on all others.
-func (p *Pool) reconcile(ctx context.Context, i item, events *eventRecorder) (result *Result, err error) {
+func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorder) (result *Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
@@ -239,9 +242,10 @@ func (p *Pool) reconcile(ctx context.Context, i item, events *eventRecorder) (re
 	passCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(pass.client.ctx, cancel)()
+	defer p.limitPass(passCtx, stop, pass, cancel)()
 	report := engine.Run(passCtx, pass.Input)
-	if pass.client.ctx.Err() != nil {
-		// It was cut short, and the rule that takes this one's place begins anew.
+	if pass.client.ctx.Err() != nil || passCtx.Err() != nil {
+		// It was cut short, and the rule or the process that takes this one's place begins anew.
 		return nil, nil
 	}
 	return pass.Finish(report), nil

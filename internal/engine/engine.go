@@ -53,6 +53,8 @@ type Input struct {
 	MayRemove func(Removal) error
 	// SkipsTurns is set for a plan, which shows and counts also the changes and removals that would wait their turn.
 	SkipsTurns bool
+	// OnCostly and OnLarge are those of expr.Limits.
+	OnCostly, OnLarge func()
 }
 
 // pass puts the parts together, and decides in which order they work. A part
@@ -73,7 +75,7 @@ type pass struct {
 
 // Run makes one pass. Everything that went wrong is in the report.
 func Run(ctx context.Context, in Input) *Report {
-	p := newPass(in)
+	p := newPass(ctx, in)
 	if p.isBeyondNamespace() {
 		return p.report.finish()
 	}
@@ -101,6 +103,7 @@ func Run(ctx context.Context, in Input) *Report {
 	}
 	// No watch reports our own write to the parent.
 	p.report.Again = p.report.Again || p.parent.isPatched
+	p.slowDownIfOverBudget()
 	p.changes.streaks.finish()
 	p.Carry.failures = p.report.failures
 	if p.Carry.compact(p.Now) {
@@ -109,7 +112,7 @@ func Run(ctx context.Context, in Input) *Report {
 	return p.report.finish()
 }
 
-func newPass(in Input) *pass {
+func newPass(ctx context.Context, in Input) *pass {
 	if in.Carry == nil {
 		in.Carry = &Carry{}
 	}
@@ -131,6 +134,7 @@ func newPass(in Input) *pass {
 	p.record = &record{isDeleting: in.Gone || in.Parent.Deleting, rule: in.Rule, client: in.Client, report: p.report}
 	p.wanted = &wantedSet{rule: in.Rule, client: in.Client, parent: p.parent}
 	p.vars = &variables{client: in.Client, report: p.report, self: expr.Data(self, rule.VarSelf), params: expr.Data(in.Rule.Params, rule.VarParams)}
+	p.vars.budgets = newBudgets(ctx, in)
 	p.runner = &stepRunner{
 		rule: in.Rule, actions: in.Actions, client: client, carry: in.Carry, report: p.report,
 		parent: p.parent, finalizer: p.finalizer, record: p.record, wanted: p.wanted, vars: p.vars, mistakes: in.Mistakes,
@@ -190,7 +194,7 @@ func (p *pass) reconcile(ctx context.Context) {
 		return
 	}
 	p.setTimer()
-	if !p.status.write(ctx) || flushErr != nil {
+	if !p.status.write(ctx) || flushErr != nil || p.vars.budgets.areExceeded() {
 		return
 	}
 	removed := p.removeInOrder(ctx, removalSet{

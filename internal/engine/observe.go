@@ -14,7 +14,7 @@ func (r *stepRunner) observeItem(ctx context.Context, s *Step, scope expr.Vars) 
 	step := s.Step
 	s.State = Waiting
 	observer, ok := step.Action.(action.Observer)
-	if !ok || r.interruption(ctx, step) != nil {
+	if !ok || r.interruption(ctx) != nil {
 		s.unknown = true
 		return
 	}
@@ -42,7 +42,7 @@ func (r *stepRunner) observeItem(ctx context.Context, s *Step, scope expr.Vars) 
 		return
 	}
 	s.setResult(result)
-	r.hold(s.value)
+	r.hold(step, s.value)
 	health := result.Health
 	if result.Found || len(step.Needs.Children) == 0 {
 		health, err = judge(s, scope, result)
@@ -66,7 +66,7 @@ func (r *stepRunner) observeLoop(ctx context.Context, loop *Step) {
 		loop.State, loop.undecided = Waiting, true
 		return
 	}
-	r.hold(expr.List(items))
+	r.hold(loop.Step, expr.List(items))
 	r.observeItems(ctx, loop, items)
 	loop.unknown = slices.ContainsFunc(loop.Items, func(s *Step) bool { return s.unknown })
 	if loop.value == nil || len(loop.Step.Needs.Children) == 0 {
@@ -87,7 +87,7 @@ func (r *stepRunner) observeSteps(ctx context.Context) *variables {
 	observer := *r
 	observer.report = newReporter(r.rule, nil, r.report.now)
 	observer.report.Redactor = r.report.Redactor
-	observer.vars = &variables{client: r.vars.client, report: observer.report, self: r.vars.self, params: r.vars.params, deletion: r.report.Report}
+	observer.vars = &variables{client: r.vars.client, report: observer.report, self: r.vars.self, params: r.vars.params, budgets: r.vars.budgets, deletion: r.report.Report}
 	if r.record.load() == nil {
 		observer.restoreResults(false)
 	}

@@ -180,7 +180,7 @@ func (r *reporter) describe(err error, secret bool) string {
 		text += "; if it is optional, read it with .?"
 	case isMissing:
 		text += "; list it under params, or read it with .?"
-	case secret && isEvaluation && !errors.Is(err, expr.ErrPasswordTooLong):
+	case secret && isEvaluation && !errors.Is(err, expr.ErrPasswordTooLong) && !expr.IsOverBudget(err):
 		text = fmt.Sprintf("%s: the expression failed%s", evaluation.Where(), withheld)
 	case secret && isQuoting && quoting.Error() != quoting.Discreet():
 		text = strings.Replace(text, quoting.Error(), quoting.Discreet()+withheld, 1)

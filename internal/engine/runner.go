@@ -32,8 +32,6 @@ type stepRunner struct {
 	patchers map[stepItem]bool
 	// skipsTurns is that of Input.
 	skipsTurns bool
-	// held is counted only for a NamespacedRule, which must not use up the memory of all.
-	held expr.Held
 }
 
 // newRun returns what an action works with. The step is nil for a cleanup.
@@ -52,7 +50,7 @@ func (r *stepRunner) run(ctx context.Context, steps []*rule.Step) {
 	for _, step := range steps {
 		s := &Step{Step: step}
 		needed := r.prerequisitesOf(step)
-		switch err := r.interruption(ctx, step); {
+		switch err := r.interruption(ctx); {
 		case err != nil:
 			r.leaveUndecided(s, err)
 		case r.client.log.parentDeletedBy != "":
@@ -61,6 +59,7 @@ func (r *stepRunner) run(ctx context.Context, steps []*rule.Step) {
 			s.State, s.value = Skipped, skippedValue(step)
 		case step.ForEach == nil:
 			r.runItem(ctx, s, r.vars.forSteps(), needed, nil)
+			r.failIfOverBudget(s)
 		default:
 			r.runLoop(ctx, s, needed)
 		}
@@ -71,30 +70,17 @@ func (r *stepRunner) run(ctx context.Context, steps []*rule.Step) {
 	}
 }
 
-// interruption says why no further step or item may run, if none may.
-func (r *stepRunner) interruption(ctx context.Context, step *rule.Step) error {
-	return cmp.Or(ctx.Err(), r.held.Err(step.Node.Pos))
-}
-
-// hold counts values that stay in memory until the pass ends.
-func (r *stepRunner) hold(values ...any) {
-	if r.rule.Namespace != "" {
-		r.held.Add(values)
-	}
-}
-
 func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisites) {
 	step := loop.Step
 	items, err := step.ForEach.Items(r.vars.forSteps())
-	r.hold(expr.List(items))
-	if err := cmp.Or(err, r.interruption(ctx, step)); err != nil {
+	r.hold(step, expr.List(items))
+	if err := cmp.Or(err, r.interruption(ctx)); err != nil {
 		r.leaveUndecided(loop, err)
 		return
 	}
 	pace := r.newPace(ctx, step, items)
 	runItems(loop, items, func(s *Step, item expr.Value) {
-		// Expressions do not heed the context, and a long loop of them must end with it.
-		if r.interruption(ctx, step) != nil {
+		if r.interruption(ctx) != nil {
 			s.State = Waiting
 			return
 		}
@@ -105,7 +91,7 @@ func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisit
 		r.report.Again = true
 	}
 	r.keepWhileWaiting(loop, needed)
-	if err := r.interruption(ctx, step); err != nil {
+	if err := r.interruption(ctx); err != nil {
 		// The items that never ran would hide the failure of the loop.
 		loop.Items = nil
 		loop.value = nil
@@ -204,7 +190,7 @@ func labelOf(item expr.Value) string {
 
 // runItem runs a step, or one item of a loop: when, needs, waitFor, the action, and then readiness.
 func (r *stepRunner) runItem(ctx context.Context, s *Step, scope expr.Vars, needed prerequisites, notItsTurn error) {
-	defer func() { r.hold(s.value, map[string]any(s.Manifest), s.Message) }()
+	defer func() { r.hold(s.Step, s.value, map[string]any(s.Manifest), s.Message) }()
 	defer r.notePatcher(s)
 	run := r.newRun(s.slot(), s)
 	run.Step, run.Vars = s.Step, scope

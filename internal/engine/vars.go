@@ -34,6 +34,7 @@ type variables struct {
 	client       action.Client
 	report       *reporter
 	self, params expr.Value
+	budgets      budgets
 	// children is filled in on first use, after the steps have run.
 	children *childIndex
 	// former holds the steps that the first release's readiness may give another outcome, with that outcome.
@@ -43,13 +44,17 @@ type variables struct {
 }
 
 // forSteps returns the variables as steps see them.
-func (v *variables) forSteps() expr.Vars { return scope{variables: v} }
+func (v *variables) forSteps() expr.Vars { return v.budgets.steps.Over(scope{variables: v}) }
 
 // afterSteps returns them for status, conditions and wakeAt. There, a step that could not run shows the children that exist.
-func (v *variables) afterSteps() expr.Vars { return scope{variables: v, stepsDone: true} }
+func (v *variables) afterSteps() expr.Vars {
+	return v.budgets.status.Over(scope{variables: v, stepsDone: true})
+}
 
 // formerly returns them as steps would see them under the first release's readiness.
-func (v *variables) formerly() expr.Vars { return scope{variables: v, isFormer: true} }
+func (v *variables) formerly() expr.Vars {
+	return v.budgets.steps.Over(scope{variables: v, isFormer: true})
+}
 
 type scope struct {
 	*variables

@@ -1,94 +1,170 @@
 package expr
 
 import (
-	"github.com/google/cel-go/common/ast"
-)
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 
-// budget bounds the work of CEL's checker on the expressions of one rule. The checker cannot be interrupted, and
-// its time grows with the square of an expression's size and the cube of its types' depth, so it is paid for ahead.
-type budget struct{ left int }
+	"yamtam.io/kindred/internal/source"
+)
 
 const (
-	// checkBudget is about a second's work.
-	checkBudget = 10_000_000
-	// nodeCost is the part of a node's cost that does not grow with the expression.
-	nodeCost = 500
-	keyCost  = 20
+	// passCost is a few seconds' work, and leaves 5,000 for each item of the longest loop.
+	passCost = 50 * costLimit
+	// statusCost is apart from passCost, so that a status can still say that the steps have used theirs up.
+	statusCost = 10 * costLimit
+	// resultBytesPerUnit prices the encoding, hashing and sending of a result, even of one that is merely shared.
+	resultBytesPerUnit = 20
+
+	passBytes = 256 << 20
+	// largeBytes is where Limits.OnLarge is called.
+	largeBytes = 32 << 20
+	// The rules of a namespace have less memory, and a limit on their values with each use of a shared one counted.
+	namespacedBytes     = 64 << 20
+	namespacedUsedBytes = 32 << 20
 )
 
-// WithBudget bounds the work of compiling in this environment and all that come from it, which may then not compile concurrently.
-func (e *Env) WithBudget() *Env {
-	next := *e
-	next.budget = &budget{left: checkBudget}
-	return &next
+// Limits adapts a Budget to its pass. The functions are optional, and each is called at most once.
+type Limits struct {
+	IsNamespaced bool
+	// OnCostly is called when the pass has cost more than one expression may.
+	OnCostly func()
+	// OnLarge is called when the pass comes to hold much memory. The pass waits until it returns.
+	OnLarge func()
 }
 
-func (b *budget) isSpent() bool { return b != nil && b.left < 0 }
+// Budget bounds the work and the memory of all the evaluations of one pass, and ends them with its context.
+// It goes by counts and not by the clock, so the same pass gets the same answer on any machine. Once it
+// is used up, every expression fails with the same error. It is safe for concurrent use.
+type Budget struct {
+	interruption func() error
+	limits       Limits
+	maxCost      int64
+	cost         atomic.Int64
+	exceeded     atomic.Pointer[Error]
 
-// spend reports whether the budget covers e. A nil budget covers everything.
-func (b *budget) spend(e ast.Expr) bool {
-	if b == nil {
-		return true
-	}
-	nodes := 0
-	ast.PostOrderVisit(e, ast.NewExprVisitor(func(ast.Expr) { nodes++ }))
-	depth := typeDepth(e)
-	b.left -= nodes * (nodeCost + nodes + depth*depth)
-	return b.left >= 0
+	mu         sync.Mutex
+	held, used tally
+	isLarge    bool
 }
 
-// spendOnReads reports whether the budget covers some paths. A short call of a library can bring many.
-func (b *budget) spendOnReads(paths [][]string) bool {
-	if b == nil {
-		return true
-	}
-	for _, path := range paths {
-		b.left -= keyCost * len(path)
-	}
-	return b.left >= 0
+// NewBudget returns the budget of one pass.
+func NewBudget(ctx context.Context, limits Limits) *Budget {
+	return newBudget(ctx.Err, limits, passCost)
 }
 
-func (e *Env) tooLarge() string {
-	what := "rule"
-	if e.defining != nil {
-		what = "library"
-	}
-	return "the " + what + " is too large: up to here, its expressions are too many, too long or too deeply nested to be checked; shorten them, or split the " + what
+// ForStatus returns a further, smaller budget, for what is evaluated after the steps.
+func (b *Budget) ForStatus() *Budget {
+	return newBudget(b.interruption, Limits{IsNamespaced: b.limits.IsNamespaced, OnCostly: b.limits.OnCostly}, statusCost)
 }
 
-// typeDepth returns how deeply the types in e can nest at most.
-func typeDepth(e ast.Expr) int {
-	deepest := func(parts ...ast.Expr) (depth int) {
-		for _, part := range parts {
-			depth = max(depth, typeDepth(part))
-		}
-		return depth
+func newBudget(interruption func() error, limits Limits, maxCost int64) *Budget {
+	b := &Budget{interruption: interruption, limits: limits, maxCost: maxCost, held: tally{limit: passBytes}}
+	if limits.IsNamespaced {
+		b.held.limit = namespacedBytes
+		b.used = tally{limit: namespacedUsedBytes, countsEachUse: true}
 	}
-	switch e.Kind() {
-	case ast.ListKind:
-		return 1 + deepest(e.AsList().Elements()...)
-	case ast.MapKind:
-		depth := 0
-		for _, entry := range e.AsMap().Entries() {
-			depth = max(depth, deepest(entry.AsMapEntry().Key(), entry.AsMapEntry().Value()))
+	return b
+}
+
+// Over returns vars, with all that is evaluated over them charged to b.
+func (b *Budget) Over(vars Vars) Vars { return &budgeted{Vars: vars, budget: b} }
+
+type budgeted struct {
+	Vars
+	budget *Budget
+}
+
+// budgetOf returns the budget that vars are charged to. Outside a pass, each evaluation has one of its own.
+func budgetOf(vars Vars) *Budget {
+	switch vars := vars.(type) {
+	case *budgeted:
+		return vars.budget
+	case *binding:
+		return budgetOf(vars.parent)
+	case *arguments:
+		return vars.caller.budget
+	}
+	return NewBudget(context.Background(), Limits{})
+}
+
+// budgetError says which limit a pass is over. It quotes no value.
+type budgetError string
+
+func (e budgetError) Error() string { return string(e) }
+
+// IsOverBudget reports whether err says that a Budget is used up.
+func IsOverBudget(err error) bool {
+	_, ok := errors.AsType[budgetError](err)
+	return ok
+}
+
+// Exceeded returns an error that names the limit and where it was passed, or nil while there is budget left.
+func (b *Budget) Exceeded() error {
+	if err := b.exceeded.Load(); err != nil {
+		return err
+	}
+	return nil
+}
+
+// stopped says why nothing more may be evaluated, if nothing may.
+func (b *Budget) stopped() error {
+	if err := b.interruption(); err != nil {
+		return err
+	}
+	return b.Exceeded()
+}
+
+func (b *Budget) exceed(pos source.Pos, format string, args ...any) {
+	b.exceeded.CompareAndSwap(nil, &Error{Pos: pos, Err: budgetError(fmt.Sprintf(format, args...))})
+}
+
+// spend charges for work that was done at pos.
+func (b *Budget) spend(pos source.Pos, cost int) error {
+	total := b.cost.Add(int64(cost))
+	if b.limits.OnCostly != nil && total > costLimit && total-int64(cost) <= costLimit {
+		b.limits.OnCostly()
+	}
+	if total > b.maxCost {
+		b.exceed(pos, "the expressions and their results are together over the cost limit of %d for one parent; "+
+			"work out in a `value` step what loop items repeat, or split the work among several parents", b.maxCost)
+	}
+	return b.Exceeded()
+}
+
+// Hold counts values, each a Value or JSON, that stay in memory until the pass ends.
+func (b *Budget) Hold(pos source.Pos, values ...any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, value := range values {
+		b.held.add(value)
+		if b.used.countsEachUse {
+			b.used.add(value)
 		}
-		return 1 + depth
-	case ast.SelectKind:
-		return typeDepth(e.AsSelect().Operand())
-	case ast.CallKind:
-		call := e.AsCall()
-		depth := deepest(call.Args()...)
-		if call.IsMemberFunction() {
-			depth = max(depth, typeDepth(call.Target()))
-		}
-		if name := call.FunctionName(); name == "of" || name == "ofNonZeroValue" {
-			depth++
-		}
-		return depth
-	case ast.ComprehensionKind:
-		c := e.AsComprehension()
-		return deepest(c.IterRange(), c.AccuInit()) + deepest(c.LoopCondition(), c.LoopStep(), c.Result())
-	default:
-		return 0
+	}
+	b.checkMemory(pos, 0)
+}
+
+// holdBriefly checks that there is room for a value that is being put together.
+func (b *Budget) holdBriefly(pos source.Pos, bytes int) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.checkMemory(pos, bytes)
+	return b.Exceeded()
+}
+
+func (b *Budget) checkMemory(pos source.Pos, more int) {
+	const message = "the values of the steps and their items are together over the limit of %d MiB for one parent; " +
+		"keep only the fields that are needed, or split the work among several parents"
+	switch bytes := b.held.bytes + more; {
+	case b.used.isFull():
+		b.exceed(pos, message, b.used.limit>>20)
+	case bytes > b.held.limit:
+		b.exceed(pos, message, b.held.limit>>20)
+	case bytes > largeBytes && !b.isLarge && b.limits.OnLarge != nil:
+		b.isLarge = true
+		b.limits.OnLarge()
 	}
 }

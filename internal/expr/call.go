@@ -20,6 +20,8 @@ type call struct {
 	args          []operation
 	costEstimator costEstimator
 	body          implementation
+	// meteredBody takes the place of body for a function whose cost shows only as it works.
+	meteredBody func(*run, []Value) Value
 }
 
 // operands returns a call's arguments, its target first.
@@ -42,6 +44,9 @@ func (p *planner) call(e ast.Expr, s *scope) operation {
 		overload = language().overloads[ids[0]]
 	}
 	c.body = replacement(name, args, bound(overload))
+	if name == "findAll" {
+		c.meteredBody = findAllBody(literal(args[1]), c.body)
+	}
 	return c.evaluate
 }
 
@@ -69,7 +74,12 @@ func (c *call) apply(r *run, base int) Value {
 	if !r.addCost(1 + cost) {
 		return types.WrapErr(errTooCostly)
 	}
-	v := c.body(args)
+	var v Value
+	if c.meteredBody != nil {
+		v = c.meteredBody(r, args)
+	} else {
+		v = c.body(args)
+	}
 	if err := failure(v); err != nil {
 		return c.explain(err, args)
 	}
@@ -172,14 +182,18 @@ func replacement(function string, args []ast.Expr, standard implementation) impl
 		}
 	case "json.encode":
 		return func(args []Value) Value { return toJSON(args[0]) }
-	case "matches":
+	case "matches", "find":
 		pattern, isLiteral := literal(args[1]).(types.String)
 		if re, err := regexp.Compile(string(pattern)); isLiteral && err == nil {
 			return func(args []Value) Value {
-				if s, ok := args[0].(types.String); ok {
+				switch s, ok := args[0].(types.String); {
+				case !ok:
+					return standard(args)
+				case function == "find":
+					return types.String(re.FindString(string(s)))
+				default:
 					return types.Bool(re.MatchString(string(s)))
 				}
-				return standard(args)
 			}
 		}
 	}

@@ -25,9 +25,7 @@ type Env struct {
 	names  *names
 	hint   func(name string) string
 	random bool
-	budget *budget
-	// isBounded is set by WithBoundedValues.
-	isBounded bool
+	budget *checkBudget
 
 	// libraries holds those that may be called, by Identifier.
 	libraries    map[string]*Library

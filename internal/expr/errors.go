@@ -41,7 +41,7 @@ var (
 
 // IsOverLimit reports whether an expression has failed for the work or the memory that it takes.
 func IsOverLimit(err error) bool {
-	return errors.Is(err, errTooCostly) || errors.Is(err, errTooLarge) || errors.Is(err, errHoldsTooMuch)
+	return errors.Is(err, errTooCostly) || errors.Is(err, errTooLarge) || IsOverBudget(err)
 }
 
 // failure returns the error that v stands for, or nil.

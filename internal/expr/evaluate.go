@@ -32,7 +32,7 @@ func (t *Template) JSON(vars Vars) (any, error) {
 	if t.isConstant && t.bytes <= maxBytes {
 		return t.constant, nil
 	}
-	return newRun(vars).json(t)
+	return newRun(vars).result(t)
 }
 
 // Bool evaluates a condition. An absent result is false.
@@ -75,11 +75,18 @@ func (t *Template) Items(vars Vars) ([]Value, error) {
 		if n > maxItems {
 			return nil, t.fail(fmt.Errorf("the list has %d items, over the limit of 10,000", n))
 		}
-		items := make([]Value, 0, n)
+		items, budget := make([]Value, 0, n), budgetOf(vars)
 		for i := range n {
-			if item := present(itemAt(v, i)); item != nil {
-				items = append(items, item)
+			item := present(itemAt(v, i))
+			if item == nil {
+				continue
 			}
+			// A loop reads each item whole, to name it. A Lazy entry fails only the expression that reads it.
+			cost, _ := traversalCost(item)
+			if err := budget.spend(t.node.Pos, cost*bytesPerUnit/resultBytesPerUnit); err != nil {
+				return nil, err
+			}
+			items = append(items, item)
 		}
 		return items, nil
 	case traits.Mapper:

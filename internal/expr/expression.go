@@ -33,8 +33,6 @@ type Expression struct {
 	// uses holds the template of each call of a library.
 	uses        []*Definition
 	isInLibrary bool
-	// isBounded is set if its result counts towards the limit of Held.
-	isBounded bool
 }
 
 // Parse returns a fresh syntax tree, for checking in an extension of Base.
@@ -79,7 +77,6 @@ func newExpression(n *source.Node, s span) *Expression {
 
 func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 	x := newExpression(n, s)
-	x.isBounded = e.isBounded
 	x.isInLibrary = e.defining != nil
 	switch {
 	case ps.IsFull(), e.budget.isSpent():

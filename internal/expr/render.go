@@ -11,12 +11,16 @@ import (
 	"yamtam.io/kindred/internal/source"
 )
 
+// buildsLittle is a cost at which an expression's result takes hardly any new memory.
+const buildsLittle = 200
+
 var errAbsent = errors.New("the value is absent, and one is needed here")
 
 // run is the state of one evaluation of a template.
 type run struct {
-	vars Vars
-	out  output
+	vars   Vars
+	budget *Budget
+	out    output
 	// isUse is set for a library's template, whose expressions all add to the cost of the one that uses it.
 	isUse bool
 	// missing is set while the expression is a field of a partial result, and collects what was absent.
@@ -27,12 +31,12 @@ type run struct {
 	locals []Value
 	stack  []Value // arguments of the calls under way
 	space  [4]Value
-	// held counts the results that a bounded template is putting together.
-	held Held
+	// built counts the results that the template is putting together.
+	built tally
 }
 
 func newRun(vars Vars) *run {
-	r := &run{vars: orNone(vars)}
+	r := &run{vars: orNone(vars), budget: budgetOf(vars)}
 	r.stack = r.space[:0]
 	return r
 }
@@ -47,12 +51,21 @@ func (r *run) evaluate(x *Expression) (v Value, err error) {
 		}
 	}()
 	if !r.isUse {
+		// The cost limit keeps one expression short, so it is enough to stop between them.
+		if err := r.budget.stopped(); err != nil {
+			return nil, err
+		}
 		r.cost = 0
 	}
 	if x.locals > len(r.locals) {
 		r.locals = make([]Value, x.locals)
 	}
 	v = x.program(r)
+	if !r.isUse {
+		if err := r.budget.spend(x.start, 1+min(r.cost, overLimit)); err != nil {
+			return nil, err
+		}
+	}
 	// Checked apart from v, since || and && can absorb an error.
 	if r.cost > costLimit {
 		return nil, x.fail(errTooCostly)
@@ -76,13 +89,13 @@ func (r *run) value(t *Template) (Value, error) {
 	case t.node.Kind == source.Map:
 		return r.mapValue(t, r.value)
 	case len(t.parts) == 1:
-		x := t.parts[0].Expression
-		v, err := r.evaluate(x)
-		if err != nil || !x.isBounded {
+		v, err := r.evaluate(t.parts[0].Expression)
+		if err != nil || r.isUse || r.cost < buildsLittle {
 			return v, err
 		}
-		r.held.Add(v)
-		if err := r.held.Err(t.node.Pos); err != nil {
+		r.built.limit = passBytes
+		r.built.add(v)
+		if err := r.budget.holdBriefly(t.node.Pos, r.built.bytes); err != nil {
 			return nil, err
 		}
 		return v, nil
@@ -119,6 +132,15 @@ func (r *run) mapValue(t *Template, render func(*Template) (Value, error)) (Valu
 		entries[types.String(key)] = Data(text, "")
 	}
 	return newMap(entries), nil
+}
+
+// result is json for a whole template, which is charged for its size.
+func (r *run) result(t *Template) (any, error) {
+	json, err := r.json(t)
+	if exceeded := r.budget.spend(t.node.Pos, r.out.bytes/resultBytesPerUnit); exceeded != nil {
+		return nil, exceeded
+	}
+	return json, err
 }
 
 func (r *run) json(t *Template) (any, error) {

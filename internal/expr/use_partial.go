@@ -15,7 +15,7 @@ func (t *Template) PartialJSON(vars Vars) (json any, missing []*MissingError, er
 	}
 	r := newRun(vars)
 	r.missing = &missing
-	json, err = r.json(t)
+	json, err = r.result(t)
 	return json, missing, err
 }
 

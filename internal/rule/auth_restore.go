@@ -19,9 +19,6 @@ func (a *Auth) Restore(r *Rule) (*Auth, expr.Bindings, error) {
 		return a, r.ParamVars(), nil
 	}
 	env := expr.NewEnv().With(VarParams, VarSecret)
-	if r.Namespace != "" {
-		env = env.WithBoundedValues()
-	}
 	restored := *a
 	restored.Templates = map[string]*expr.Template{}
 	var problems source.Problems

@@ -52,9 +52,6 @@ func compile(doc *source.Node, params map[string]any, options Options, libraries
 	if !r.mayUsePod() {
 		c.base = c.base.WithBudget()
 	}
-	if r.Namespace != "" {
-		c.base = c.base.WithBoundedValues()
-	}
 	Grammar(options.Actions).check(doc, "", ps)
 	if retries, ok := c.spec.Get("retries").JSON().(int64); ok {
 		r.Retries = int(retries)

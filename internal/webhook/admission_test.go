@@ -65,7 +65,7 @@ func TestDefaults(t *testing.T) {
 		{`{spec: {b: "${1 / self.spec.a}"}}`, `spec: {a: 0}`, `error`},
 		{`{spec: {a: "${self.spec.b}", c: 1}}`, `spec: {}`, `/spec/c=1 a default is left out, as self.spec.b is not set`},
 	} {
-		patch, warnings, err := newWrite(load(t, watchThings, oneStep, "admission: {defaults: "+c.defaults+"}"), thing(t, c.parent), nil, time.Time{}).defaults()
+		patch, warnings, err := newWrite(t.Context(), load(t, watchThings, oneStep, "admission: {defaults: "+c.defaults+"}"), thing(t, c.parent), nil, time.Time{}).defaults()
 		var got []string
 		for _, a := range patch {
 			value, _ := json.Marshal(a.Value)
@@ -90,7 +90,7 @@ func TestChecks(t *testing.T) {
 		{`{check: false, message: "${self.a}"}`, `a: ` + strings.Repeat("x", 2000), `nil`, `x{1000} \.\.\.`},
 		{`{check: false, message: "${self.metadata.annotations.a}"}`, `apiVersion: v1, kind: Secret, metadata: {annotations: {a: horse}}, data: {p: aG9yc2U=}`, `nil`, `\*\*\*`},
 	} {
-		w := newWrite(load(t, watchThings, oneStep, "admission: {checks: ["+c.checks+"]}"), thing(t, c.parent), thing(t, c.old), time.Time{})
+		w := newWrite(t.Context(), load(t, watchThings, oneStep, "admission: {checks: ["+c.checks+"]}"), thing(t, c.parent), thing(t, c.old), time.Time{})
 		wantMatch(t, c.checks, strings.Join(w.failedChecks(), "; "), c.want)
 	}
 }
@@ -116,7 +116,7 @@ func TestWhatAdmissionJudges(t *testing.T) {
 		{deleting, deleting + `, spec: 2`, true},
 		{deleting, `metadata: {deletionTimestamp: now}, spec: 2`, false},
 	} {
-		if got := newWrite(r, thing(t, c.parent), thing(t, c.old), time.Time{}).concernsRule(); got != c.want {
+		if got := newWrite(t.Context(), r, thing(t, c.parent), thing(t, c.old), time.Time{}).concernsRule(); got != c.want {
 			t.Errorf("from %s to %s: got %t", c.old, c.parent, got)
 		}
 	}
@@ -137,7 +137,7 @@ func TestRender(t *testing.T) {
 		{lookup + `{id: a, value: "${self.a}"}`, ``, `step a: .*`},
 	} {
 		r := load(t, watchThings, "endpoints: {e: {url: 'http://127.0.0.1:1'}}", "steps: ["+c.steps+"]", `status: {a: "${1 / 0}"}`, "admission: {render: true}")
-		messages, warning := newWrite(r, thing(t, c.parent), nil, time.Now()).failedSteps(t.Context(), builtin.Actions(), &schema.Catalog{})
+		messages, warning := newWrite(t.Context(), r, thing(t, c.parent), nil, time.Now()).failedSteps(t.Context(), builtin.Actions(), &schema.Catalog{})
 		wantMatch(t, c.steps, strings.Join(messages, "; ")+warning, c.want)
 	}
 }

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 )
 
 // convert returns o at another version, by way of the watched one.
-func convert(r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.GroupVersion) (object.Object, error) {
+func convert(ctx context.Context, r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.GroupVersion) (object.Object, error) {
 	watched, from := r.Watch.GroupVersion, o.GVK().GroupVersion()
 	if from.Group != watched.Group || to.Group != watched.Group || from.Version == "" || to.Version == "" {
 		return nil, fmt.Errorf("rule %s converts between versions of %s, not from %q to %q", r.Name, watched.Group, from, to)
@@ -22,11 +23,12 @@ func convert(r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.
 	if from == to {
 		return o, nil
 	}
+	budget := expr.NewBudget(ctx, expr.Limits{})
 	for _, next := range []kschema.GroupVersion{watched, to} {
 		if o.GVK().GroupVersion() == next {
 			continue
 		}
-		converted, err := convertOnce(r, catalog, o, next)
+		converted, err := convertOnce(budget, r, catalog, o, next)
 		if err != nil {
 			return nil, fmt.Errorf("rule %s cannot convert %s from %s to %s: %s", r.Name, o.ID(), o.GVK().Version, next.Version, shorten(err.Error()))
 		}
@@ -36,11 +38,11 @@ func convert(r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.
 }
 
 // convertOnce removes before it sets, so that a field can keep its name and change its shape.
-func convertOnce(r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.GroupVersion) (object.Object, error) {
+func convertOnce(budget *expr.Budget, r *rule.Rule, catalog *schema.Catalog, o object.Object, to kschema.GroupVersion) (object.Object, error) {
 	conversion, _ := conversionOf(r, o.GVK().Version, to.Version)
 	self := o.Clone()
 	catalog.Schema(o.GVK()).Doubles(self)
-	vars := expr.Bindings{rule.VarSelf: expr.Data(map[string]any(self), rule.VarSelf), rule.VarParams: expr.Data(r.Params, rule.VarParams)}
+	vars := budget.Over(expr.Bindings{rule.VarSelf: expr.Data(map[string]any(self), rule.VarSelf), rule.VarParams: expr.Data(r.Params, rule.VarParams)})
 	value, err := fields(conversion.Set, nil, func(t *expr.Template) (any, error) {
 		value, _, err := t.PartialJSON(vars)
 		// Server-side apply has fragments of objects converted, which may lack even the required fields.

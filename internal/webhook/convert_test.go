@@ -27,7 +27,7 @@ func TestConvert(t *testing.T) {
 	} {
 		for i := range c {
 			given, want := thing(t, c[i]), thing(t, c[1-i])
-			got, err := convert(r, &schema.Catalog{}, given, want.GVK().GroupVersion())
+			got, err := convert(t.Context(), r, &schema.Catalog{}, given, want.GVK().GroupVersion())
 			if diff := cmp.Diff(want, got) + cmp.Diff(thing(t, c[i]), given); err != nil || diff != "" {
 				t.Errorf("%s: %v\n%s", c[i], err, diff)
 			}
@@ -37,7 +37,7 @@ func TestConvert(t *testing.T) {
 		`spec: {count: many}`: `rule r cannot convert Thing n/t from v1 to v2: r.yaml:10:.*`,
 		`apiVersion: b.io/v1`: `rule r converts between versions of a.io, .*`,
 	} {
-		if _, err := convert(r, &schema.Catalog{}, thing(t, parent), kschema.GroupVersion{Group: "a.io", Version: "v2"}); err == nil {
+		if _, err := convert(t.Context(), r, &schema.Catalog{}, thing(t, parent), kschema.GroupVersion{Group: "a.io", Version: "v2"}); err == nil {
 			t.Errorf("%s was converted", parent)
 		} else {
 			wantMatch(t, parent, err.Error(), want)

@@ -76,7 +76,7 @@ func (h *handler) admission(judge func(context.Context, *write, *admissionRespon
 		if parentSchema.Doubles(parent); old != nil {
 			parentSchema.Doubles(old)
 		}
-		w := newWrite(found, parent, old, time.Now())
+		w := newWrite(ctx, found, parent, old, time.Now())
 		if !w.concernsRule() {
 			return response, nil
 		}
@@ -146,7 +146,7 @@ func (h *handler) conversion(r *http.Request, request *conversionRequest) (*conv
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &o); err != nil || o == nil {
 			return nil, fmt.Errorf("request.objects[%d] is not an object", i)
 		}
-		converted, err := convert(found, catalog, o, to)
+		converted, err := convert(r.Context(), found, catalog, o, to)
 		if err == nil {
 			request.Objects[i], err = json.Marshal(converted)
 		}

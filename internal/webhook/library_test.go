@@ -28,19 +28,19 @@ func TestAConversionLeavesOutOnlyTheAbsentFieldsOfACall(t *testing.T) {
 		`spec: {min: 2}`:                  `spec: {limits: {least: 2}}`,
 		`status: {}`:                      `status: {}`,
 	} {
-		got, err := convert(r, &schema.Catalog{}, thing(t, "apiVersion: a.io/v0, "+given), to)
+		got, err := convert(t.Context(), r, &schema.Catalog{}, thing(t, "apiVersion: a.io/v0, "+given), to)
 		if diff := cmp.Diff(thing(t, want), got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", given, err, diff)
 		}
 	}
-	if _, err := convert(r, &schema.Catalog{}, thing(t, "apiVersion: a.io/v0, spec: {max: many}"), to); err == nil {
+	if _, err := convert(t.Context(), r, &schema.Catalog{}, thing(t, "apiVersion: a.io/v0, spec: {max: many}"), to); err == nil {
 		t.Error("a failure in a field was passed over")
 	}
 }
 
 func TestDefaultsLeaveOutOnlyTheAbsentFieldsOfACall(t *testing.T) {
 	r := load(t, watchThings, oneStep, `admission: {defaults: {spec: {limits: "${std.limits(self.spec.max, self.spec.min)}"}}}`, importsStd)
-	patch, warnings, err := newWrite(r, thing(t, "spec: {max: 3}"), nil, time.Time{}).defaults()
+	patch, warnings, err := newWrite(t.Context(), r, thing(t, "spec: {max: 3}"), nil, time.Time{}).defaults()
 	got, _ := json.Marshal([]any{patch, warnings})
 	const want = `[[{"op":"add","path":"/spec/limits","value":{"most":3}}],["a default is left out, as self.spec.min is not set"]]`
 	if err != nil || string(got) != want {

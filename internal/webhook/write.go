@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,16 +30,16 @@ type write struct {
 	redactor    object.Redactor
 }
 
-func newWrite(r *rule.Rule, parent, old object.Object, now time.Time) *write {
+func newWrite(ctx context.Context, r *rule.Rule, parent, old object.Object, now time.Time) *write {
 	w := &write{rule: r, parent: parent, old: old, now: now}
 	var oldSelf expr.Value = types.OptionalNone
 	if old != nil {
 		oldSelf = types.OptionalOf(expr.Data(map[string]any(old), rule.VarOldSelf))
 	}
-	w.vars = expr.Bindings{
+	w.vars = expr.NewBudget(ctx, expr.Limits{}).Over(expr.Bindings{
 		rule.VarSelf: expr.Data(map[string]any(parent), rule.VarSelf), rule.VarOldSelf: oldSelf,
 		rule.VarParams: expr.Data(r.Params, rule.VarParams), rule.VarNow: expr.Time(now),
-	}
+	})
 	w.redactor.Learn(parent)
 	w.redactor.Learn(old)
 	return w
@@ -85,6 +86,9 @@ func authored(parent object.Object) map[string]any {
 func (w *write) failedChecks() (messages []string) {
 	for _, check := range w.rule.Admission.Checks {
 		switch holds, err := check.Test.Bool(w.vars); {
+		case expr.IsOverBudget(err):
+			// The other checks would all say the same.
+			return append(messages, w.explain(err))
 		case err != nil:
 			messages = append(messages, w.explain(err))
 		case !holds:
@@ -115,6 +119,9 @@ func (w *write) isSecret() bool { return object.IsSecret(w.parent.ID().GroupKind
 // explain words an evaluation's error.
 func (w *write) explain(err error) string {
 	text := err.Error()
+	if expr.IsOverBudget(err) {
+		return text
+	}
 	if _, isMissing := errors.AsType[*expr.MissingError](err); isMissing {
 		text += "; if it is optional, the rule must read it with .?"
 	} else if evaluation, ok := errors.AsType[*expr.Error](err); ok && w.isSecret() {

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/rule"
+)
+
+// overBudgetDelay is the wait after a pass that was over its budget. Until something changes, which
+// brings a pass anyway, the next one will take as long and end the same way.
+const overBudgetDelay = 5 * time.Minute
+
+// budgets holds what a pass may spend on its steps, and on what is evaluated after them.
+type budgets struct{ steps, status *expr.Budget }
+
+func newBudgets(ctx context.Context, in Input) budgets {
+	steps := expr.NewBudget(ctx, expr.Limits{IsNamespaced: in.Rule.Namespace != "", OnCostly: in.OnCostly, OnLarge: in.OnLarge})
+	return budgets{steps: steps, status: steps.ForStatus()}
+}
+
+func (b budgets) areExceeded() bool { return b.steps.Exceeded() != nil || b.status.Exceeded() != nil }
+
+// interruption says why no further step or item may run, if none may.
+func (r *stepRunner) interruption(ctx context.Context) error {
+	return cmp.Or(ctx.Err(), r.vars.budgets.steps.Exceeded())
+}
+
+// hold counts values of a step that stay in memory until the pass ends.
+func (r *stepRunner) hold(step *rule.Step, values ...any) {
+	r.vars.budgets.steps.Hold(step.Node.Pos, values...)
+}
+
+// failIfOverBudget fails a step that has run, but whose result has taken the pass over its budget.
+func (r *stepRunner) failIfOverBudget(s *Step) {
+	if err := r.vars.budgets.steps.Exceeded(); err != nil && s.State != Failed {
+		s.value = nil
+		r.leaveUndecided(s, err)
+	}
+}
+
+// slowDownIfOverBudget keeps a pass that was over its budget from being made again soon for no reason.
+func (p *pass) slowDownIfOverBudget() {
+	if !p.vars.budgets.areExceeded() {
+		return
+	}
+	p.report.Again = false
+	p.report.Retry, p.report.RetryAfter = true, overBudgetDelay
+	// A deletion's timers let the parent go.
+	if !p.Parent.Deleting {
+		p.report.WakeAt = time.Time{}
+	}
+}
