@@ -67,7 +67,7 @@ func (p *Pool) SetRules(rules []*rule.Rule) (changed []string) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	for _, runner := range p.Runners() {
-		name := runner.Controllers()[0].Rule.Name
+		name := runner.Loaded().Rule.Name
 		if slices.ContainsFunc(rules, func(r *rule.Rule) bool { return r.Name == name }) {
 			continue
 		}
@@ -84,7 +84,7 @@ func (p *Pool) SetRules(rules []*rule.Rule) (changed []string) {
 		switch runner := p.runner(r.Name); {
 		case runner == nil:
 			p.add(r)
-		case !runner.Controllers()[0].Rule.IsSame(r):
+		case !runner.Loaded().Rule.IsSame(r):
 			runner.SetRule(r)
 		default:
 			continue

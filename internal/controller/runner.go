@@ -14,7 +14,9 @@ type Runner interface {
 	SetRule(*rule.Rule)
 	Start(tookOver bool)
 	Stop()
-	// Controllers returns that of the rule as it was loaded first.
+	// Loaded returns the controller of the rule as it was last loaded.
+	Loaded() *RuleController
+	// Controllers returns that one, and then those of the other revisions in use.
 	Controllers() []*RuleController
 	// BeginPass is that of the controller which the parent belongs to.
 	BeginPass(context.Context, object.Key) (*Pass, error)

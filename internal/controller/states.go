@@ -149,7 +149,7 @@ func (p *Pool) WaitIdle(ctx context.Context) error {
 	}
 	var faults []error
 	for _, runner := range p.Runners() {
-		c := runner.Controllers()[0]
+		c := runner.Loaded()
 		if c.IsSuspended() {
 			continue
 		}

@@ -33,13 +33,11 @@ func (f Finder) Rules(ctx context.Context, actions []rule.Syntax) ([]*rule.Rule,
 	// Plug-ins stay off: whoever can write to the cluster must not be able to run a program here.
 	options := rule.Options{Actions: actions}
 	var rules []*rule.Rule
-	var former []string
 	add := func(title string, r *rule.Rule, err error) {
 		if err != nil {
 			f.Warn("rule %s is left out: %v", title, err)
 		} else if r != nil {
 			rules = append(rules, r)
-			former = append(former, r.Formerly...)
 		}
 	}
 	for _, o := range objects {
@@ -51,7 +49,7 @@ func (f Finder) Rules(ctx context.Context, actions []rule.Syntax) ([]*rule.Rule,
 		r, err := f.ofFile(ctx, name, options)
 		add(name, r, err)
 	}
-	rules = slices.DeleteFunc(rules, func(r *rule.Rule) bool { return !r.IsObject && slices.Contains(former, r.Name) })
+	rules = rule.WithoutRenamed(rules)
 	if len(rules) == 0 {
 		return nil, fmt.Errorf("found no rule to take from the cluster, as an object or stored in the namespace %s: give --rules, or the --state-namespace that kindred runs with", f.State.Namespace)
 	}
@@ -111,7 +109,7 @@ func (f Finder) ofFile(ctx context.Context, name string, options rule.Options) (
 		return nil, err
 	case stored.Rollout == nil:
 		return nil, fmt.Errorf("the namespace %s stores no revision of it; if it still runs, give its file with --rules", f.State.Namespace)
-	case stored.Unloaded || stored.LastLoaded().IsObject:
+	case !stored.IsLoadedFromFile():
 		return nil, nil
 	}
 	r, err := runningRule(stored.Rollout, options)

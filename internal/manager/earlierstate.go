@@ -10,7 +10,6 @@ import (
 
 	"yamtam.io/kindred/internal/cluster"
 	"yamtam.io/kindred/internal/object"
-	"yamtam.io/kindred/internal/state"
 )
 
 // dropEarlierState keeps from a NamespacedRule what was stored under these names for an earlier namespace of the same
@@ -74,7 +73,7 @@ func (o *objects) secretsOlderThan(ctx context.Context, ruleName string, than ob
 	collect(revisions)
 	inventory, configMap, err := store.ReadInventory(ctx, ruleName)
 	if err == nil && inventory.Records && isOlder(configMap, than) {
-		err = store.Cluster.List(ctx, cluster.Selection{Kind: cluster.Secrets(), Namespace: store.Namespace, Labels: state.LabelRecordOf + "=" + ruleName}, collect)
+		err = store.ListRecords(ctx, ruleName, collect)
 	}
 	return secrets, err
 }

@@ -9,8 +9,8 @@ import (
 	"yamtam.io/kindred/internal/rule"
 )
 
-// firstPassPatience is how long the counts wait for parents whose first pass does not come to an end.
-const firstPassPatience = 10 * time.Second
+// firstPassTimeout is how long the counts wait for parents whose first pass does not come to an end.
+const firstPassTimeout = 10 * time.Second
 
 // firstPasses follows each newly loaded rule object until its parents have had a pass. Until then
 // its counts are too low, and a restart that wrote them would make a healthy rule look broken.
@@ -64,7 +64,7 @@ func (f *firstPasses) areOver(ruleName string, parents int, isIdle bool) bool {
 	if passed.last.IsZero() {
 		passed.last = time.Now()
 	}
-	if isIdle || len(passed.keys) >= parents || time.Since(passed.last) > firstPassPatience {
+	if isIdle || len(passed.keys) >= parents || time.Since(passed.last) > firstPassTimeout {
 		passed.keys = nil
 	}
 	return passed.keys == nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -50,7 +49,6 @@ func (m *manager) storedRules(ctx context.Context) ([]*rule.Rule, error) {
 		return nil, err
 	}
 	var rules []*rule.Rule
-	var former []string
 	for _, name := range names {
 		stored, err := m.env.State.ReadRollout(ctx, name)
 		if err == nil {
@@ -62,7 +60,7 @@ func (m *manager) storedRules(ctx context.Context) ([]*rule.Rule, error) {
 			continue
 		case err != nil:
 			return nil, err
-		case stored.Rollout == nil || stored.Unloaded || stored.LastLoaded().IsObject:
+		case stored.Rollout == nil || !stored.IsLoadedFromFile():
 			continue
 		}
 		r, err := stored.LastLoaded().Load(m.RuleOptions)
@@ -71,7 +69,6 @@ func (m *manager) storedRules(ctx context.Context) ([]*rule.Rule, error) {
 			continue
 		}
 		rules = append(rules, r)
-		former = append(former, r.Formerly...)
 	}
-	return slices.DeleteFunc(rules, func(r *rule.Rule) bool { return slices.Contains(former, r.Name) }), nil
+	return rule.WithoutRenamed(rules), nil
 }

@@ -53,7 +53,7 @@ func (w *statusWriter) syncFinalizer(
 			return nil, err
 		}
 		last.waitsFor, last.checkedAt = waitsFor, time.Now()
-	case !isDeleting && !hasFinalizer(live) && runner != nil && len(runner.Controllers()[0].Inventory().Finalizers) > 0:
+	case !isDeleting && !hasFinalizer(live) && runner != nil && len(runner.Loaded().Inventory().Finalizers) > 0:
 		held, err := set(append(finalizers, ruleobject.Finalizer))
 		if err != nil {
 			return live, err
@@ -67,7 +67,7 @@ func (w *statusWriter) syncFinalizer(
 func (w *statusWriter) waitsFor(ctx context.Context, s standing, runner controller.Runner) (string, error) {
 	if runner == nil {
 		for _, other := range w.pool.Runners() {
-			if other.Controllers()[0].Rule.HasName(s.name()) {
+			if other.Loaded().Rule.HasName(s.name()) {
 				// A file or a renamed rule serves its parents now.
 				return "", nil
 			}

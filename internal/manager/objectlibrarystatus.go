@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/ruleobject"
 )
@@ -18,9 +16,8 @@ type checkedLibrary struct {
 	// problem is empty if it loads.
 	problem string
 	// status is the last form in which it needed no write.
-	status  *object.Observed
-	retryAt time.Time
-	saidErr string
+	status *object.Observed
+	retry  writeRetry
 }
 
 // writeLibraries brings the status of each Library up to date. All shards write the same.
@@ -39,16 +36,10 @@ func (w *statusWriter) writeLibraries(ctx context.Context) {
 			last = checkLibrary(spec)
 		}
 		remembered[name] = last
-		if time.Now().Before(last.retryAt) {
+		if last.retry.isWaiting() {
 			continue
 		}
-		err := w.writeLibrary(ctx, *watch, last)
-		if err == nil || ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			continue
-		}
-		last.retryAt = time.Now().Add(countInterval)
-		if last.saidErr != err.Error() {
-			last.saidErr = err.Error()
+		if err := w.writeLibrary(ctx, *watch, last); last.retry.note(ctx, err) {
 			w.Log.Warn("the status of a Library cannot be updated, and will be tried again", "library", name, "error", err)
 		}
 	}

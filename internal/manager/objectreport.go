@@ -43,7 +43,7 @@ func (m *manager) conditionOf(s standing, runner controller.Runner, isSettled bo
 		}
 		return ruleobject.Halted, err.Error()
 	}
-	if problems := runner.Controllers()[0].Problems(); len(problems) > 0 {
+	if problems := runner.Loaded().Problems(); len(problems) > 0 {
 		return reasonOf(problems...), "the rule runs in part: " + errors.Join(problems...).Error()
 	}
 	if err := m.webhooks.problem(s.rule); err != nil {

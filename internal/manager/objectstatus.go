@@ -20,8 +20,8 @@ const (
 	statusInterval = 250 * time.Millisecond
 	// countInterval is the least time between two writes of one status that differ only in counts and wording.
 	countInterval = 3 * time.Second
-	// startPatience is how long a changed rule may take to start before its status says Starting, which spares most a write.
-	startPatience = 2 * time.Second
+	// startGracePeriod is how long a changed rule may take to start before its status says Starting, which spares most a write.
+	startGracePeriod = 2 * time.Second
 	// writeTimeout keeps one object's write from holding up the others for long.
 	writeTimeout = 10 * time.Second
 )
@@ -47,13 +47,13 @@ type written struct {
 	isSettled bool
 	parents   int
 
-	statusAt, retryAt time.Time
+	statusAt time.Time
 	// outcome is what was last stored with the revisions.
 	outcome string
 	// waitsFor is why a deleted Rule stayed at checkedAt.
 	waitsFor  string
 	checkedAt time.Time
-	saidErr   string
+	retry     writeRetry
 }
 
 // writeStatuses keeps the objects' status up to date until stop is called. With Once, stop writes the last word.
@@ -68,10 +68,7 @@ func (o *objects) writeStatuses(leading context.Context) (stop func()) {
 		writing.Go(func() {
 			for ctx.Err() == nil {
 				w.round(ctx)
-				select {
-				case <-ctx.Done():
-				case <-time.After(statusInterval):
-				}
+				sleep(ctx, statusInterval)
 			}
 		})
 	}
@@ -88,7 +85,7 @@ func (w *statusWriter) round(ctx context.Context) {
 	standings := w.all()
 	runners := map[string]controller.Runner{}
 	for _, runner := range w.pool.Runners() {
-		runners[runner.Controllers()[0].Rule.Name] = runner
+		runners[runner.Loaded().Rule.Name] = runner
 	}
 	remembered := make(map[object.Key]*written, len(standings))
 	for _, s := range standings {
@@ -100,23 +97,17 @@ func (w *statusWriter) round(ctx context.Context) {
 		runner := runners[s.name()]
 		if s.rule == nil {
 			runner = nil
-		} else if runner == nil || !runner.Controllers()[0].Rule.IsSame(s.rule) {
+		} else if runner == nil || !runner.Loaded().Rule.IsSame(s.rule) {
 			// The rules are being changed.
 			continue
 		}
 		if s.rule != nil {
 			w.left[s.name()] = true
 		}
-		if s.isPending || time.Now().Before(last.retryAt) {
+		if s.isPending || last.retry.isWaiting() {
 			continue
 		}
-		err := w.write(ctx, s, runner, last)
-		if err == nil || ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			continue
-		}
-		last.retryAt = time.Now().Add(countInterval)
-		if last.saidErr != err.Error() {
-			last.saidErr = err.Error()
+		if err := w.write(ctx, s, runner, last); last.retry.note(ctx, err) {
 			w.Log.Warn("a rule object cannot be updated, and will be tried again", "object", s.key.String(), "error", err)
 		}
 	}
@@ -139,9 +130,9 @@ func (w *statusWriter) write(ctx context.Context, s standing, runner controller.
 	if last.version != s.version || last.running != s.rule {
 		*last = written{version: s.version, running: s.rule, since: time.Now(), outcome: last.outcome}
 	}
-	if runner != nil && !last.isSettled && runner.IsSettled() && (runner.Controllers()[0].Err() == nil || runner.Controllers()[0].IsSuspended()) {
+	if runner != nil && !last.isSettled && runner.IsSettled() && (runner.Loaded().Err() == nil || runner.Loaded().IsSuspended()) {
 		last.isSettled = true
-		last.parents = len(runner.Controllers()[0].Parents())
+		last.parents = len(runner.Loaded().Parents())
 	}
 	live, finalizerErr := w.syncFinalizer(ctx, s, runner, last, live, observed.Deleting)
 	if live == nil {
@@ -171,7 +162,7 @@ func (w *statusWriter) writeStatus(ctx context.Context, s standing, runner contr
 	if runner != nil {
 		report.Revision = s.rule.Revision
 		report.Parents, report.Rollout = before.Parents, before.Rollout
-		if last.isSettled && !runner.Controllers()[0].IsSuspended() {
+		if last.isSettled && !runner.Loaded().IsSuspended() {
 			report.Rollout = rolloutOf(runner.Rollout())
 			isCounted = w.firstPasses.areOver(s.rule.Name, last.parents, w.Once)
 			if isCounted {
@@ -182,7 +173,7 @@ func (w *statusWriter) writeStatus(ctx context.Context, s standing, runner contr
 	isNewGeneration := before.ObservedGeneration != report.ObservedGeneration
 	isEarly := report.Reason == ruleobject.Starting || (report.Reason == ruleobject.Running && !isCounted)
 	switch {
-	case isEarly && time.Since(last.since) < startPatience:
+	case isEarly && time.Since(last.since) < startGracePeriod:
 		return nil
 	case isEarly && !isNewGeneration && before.Reason != ruleobject.Starting:
 		// A restart is no news.
@@ -209,4 +200,24 @@ func (w *statusWriter) patch(ctx context.Context, s standing, live, patch object
 		return w.env.Cluster.Patch(ctx, kind, s.key, patch, cluster.Manager, patch["status"] != nil)
 	})
 	return response, err
+}
+
+// writeRetry spaces out the attempts at a write that keeps failing.
+type writeRetry struct {
+	after   time.Time
+	lastErr string
+}
+
+func (r *writeRetry) isWaiting() bool { return time.Now().Before(r.after) }
+
+// note takes the result of an attempt, and reports whether it is a failure that has not been logged yet.
+// A conflict is none, as the watch is about to bring the newer object.
+func (r *writeRetry) note(ctx context.Context, err error) (isNewFailure bool) {
+	if err == nil || ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return false
+	}
+	isNewFailure = r.lastErr != err.Error()
+	r.after = time.Now().Add(countInterval)
+	r.lastErr = err.Error()
+	return isNewFailure
 }

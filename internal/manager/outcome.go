@@ -84,7 +84,7 @@ func (o *loadOutcome) get() (rules []*rule.Rule, dropped []string, loadError str
 
 // answersTo reports whether one of the rules has a name, or had it.
 func answersTo(rules []*rule.Rule, name string) bool {
-	return slices.ContainsFunc(rules, func(r *rule.Rule) bool { return r.Name == name || slices.Contains(r.Formerly, name) })
+	return slices.ContainsFunc(rules, func(r *rule.Rule) bool { return r.HasName(name) })
 }
 
 // storeOutcomes stores each outcome until stop is called, which waits for the attempt under way.

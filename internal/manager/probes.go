@@ -48,7 +48,7 @@ func (m *manager) ruleReadiness(strict bool) (lines []string, run bool) {
 	}
 	run = true
 	for _, runner := range runners {
-		c := runner.Controllers()[0]
+		c := runner.Loaded()
 		if c.IsSuspended() {
 			lines = append(lines, fmt.Sprintf("rule %s is suspended", c.Rule.Title()))
 			continue

@@ -239,7 +239,7 @@ func (m *manager) narrow(ctx context.Context, s *schemaCRD) bool {
 // runsAlone reports whether every parent, in every shard, is on this revision of the rule.
 func (m *manager) runsAlone(r *rule.Rule) bool {
 	for _, runner := range m.pool.Runners() {
-		if runner.Controllers()[0].Rule.IsSame(r) && runner.Controllers()[0].Rule.Name == r.Name {
+		if loaded := runner.Loaded().Rule; loaded.IsSame(r) && loaded.Name == r.Name {
 			return isAlone(runner)
 		}
 	}

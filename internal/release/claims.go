@@ -62,8 +62,7 @@ func (r *Release) readRecorded(ctx context.Context, in *installation) error {
 	if !in.inventory.Records {
 		return nil
 	}
-	selection := cluster.Selection{Kind: cluster.Secrets(), Namespace: in.namespace, Labels: state.LabelRecordOf + "=" + r.Rule}
-	err := r.Cluster.List(ctx, selection, func(secret object.Object) {
+	err := state.Store{Cluster: r.Cluster, Namespace: in.namespace}.ListRecords(ctx, r.Rule, func(secret object.Object) {
 		in.recorded[state.ParentUIDOf(object.Observe(secret, state.RecordTransform()))] = true
 	})
 	if apierrors.IsForbidden(err) {

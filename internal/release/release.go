@@ -124,7 +124,7 @@ func (r *Release) unshared(ctx context.Context, inventory state.Inventory) ([]st
 			return nil, err
 		}
 		sameKind := slices.ContainsFunc(other.Parents, func(a state.Kind) bool {
-			return slices.ContainsFunc(inventory.Parents, func(b state.Kind) bool { return a.GVK().GroupKind() == b.GVK().GroupKind() })
+			return hasKind(inventory.Parents, a.GVK().GroupKind())
 		})
 		finalizers = slices.DeleteFunc(finalizers, func(finalizer string) bool {
 			shared := sameKind && slices.Contains(other.Finalizers, finalizer)

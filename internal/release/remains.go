@@ -107,8 +107,7 @@ func (r *Release) revisions(ctx context.Context, inventory state.Inventory) erro
 func (r *Release) records(ctx context.Context) error {
 	var found []object.Object
 	patched := map[object.ID][]string{}
-	selection := cluster.Selection{Kind: cluster.Secrets(), Namespace: r.State.Namespace, Labels: state.LabelRecordOf + "=" + r.Rule}
-	err := r.Cluster.List(ctx, selection, func(secret object.Object) {
+	err := r.State.ListRecords(ctx, r.Rule, func(secret object.Object) {
 		parent := object.DecodeID(secret.Text("metadata", "annotations", state.AnnotationRecordFor))
 		if !r.covers(parent.Key) {
 			return

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"yamtam.io/kindred/internal/cluster"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/state"
 )
@@ -28,8 +27,7 @@ func (r *Release) awaitSuccessor(ctx context.Context, inventory state.Inventory)
 		left = append(left, found...)
 	}
 	if inventory.Records {
-		selection := cluster.Selection{Kind: cluster.Secrets(), Namespace: r.State.Namespace, Labels: state.LabelRecordOf + "=" + r.Rule}
-		err = r.Cluster.List(ctx, selection, func(secret object.Object) {
+		err = r.State.ListRecords(ctx, r.Rule, func(secret object.Object) {
 			if r.covers(object.DecodeID(secret.Text("metadata", "annotations", state.AnnotationRecordFor)).Key) {
 				left = append(left, secret)
 			}

@@ -228,6 +228,13 @@ func (c *Coordinator) wake() {
 	}
 }
 
+// Loaded returns the controller of the rule as it was last loaded.
+func (c *Coordinator) Loaded() *controller.RuleController {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.loaded
+}
+
 // Controllers returns the loaded revision's, then the others.
 func (c *Coordinator) Controllers() []*controller.RuleController {
 	c.mu.Lock()

@@ -12,6 +12,15 @@ import (
 // HasName reports whether a stored name is the rule's, or was formerly.
 func (r *Rule) HasName(name string) bool { return name == r.Name || slices.Contains(r.Formerly, name) }
 
+// WithoutRenamed leaves out each rule from a file that another rule lists under `formerly`. It may change rules.
+func WithoutRenamed(rules []*Rule) []*Rule {
+	var former []string
+	for _, r := range rules {
+		former = append(former, r.Formerly...)
+	}
+	return slices.DeleteFunc(rules, func(r *Rule) bool { return !r.IsObject && slices.Contains(former, r.Name) })
+}
+
 // MayHaveBeen returns what `formerly` would list for a stored name, or "" if the rule cannot have had it.
 func (r *Rule) MayHaveBeen(stored string) string {
 	name, _, _ := strings.Cut(stored, ".")

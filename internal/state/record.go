@@ -1,12 +1,8 @@
 package state
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
 	"encoding/json"
-	"io"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -28,11 +24,6 @@ const (
 
 	recordType = object.Domain + "/record"
 	recordKey  = "record"
-	gzipSuffix = ".gz"
-	// compressAbove keeps the usual record readable with kubectl.
-	compressAbove = 64 << 10
-	maxRecord     = 1 << 20
-	maxUnpacked   = 64 << 20
 )
 
 // RecordTransform returns what a cache must keep of records.
@@ -56,6 +47,11 @@ func (s Store) RecordKey(owner object.Owner) object.Key {
 	return object.Key{Namespace: s.Namespace, Name: "kindred-" + owner.Rule + "-" + string(owner.ParentUID)}
 }
 
+// ListRecords visits the Secret of each of a rule's records.
+func (s Store) ListRecords(ctx context.Context, ruleName string, visit func(secret object.Object)) error {
+	return s.Cluster.List(ctx, cluster.Selection{Kind: cluster.Secrets(), Namespace: s.Namespace, Labels: LabelRecordOf + "=" + ruleName}, visit)
+}
+
 // DecodeRecord returns the record in a Secret.
 func DecodeRecord(secret object.Object) (action.Record, error) {
 	key := secret.ID().Key
@@ -74,39 +70,6 @@ func DecodeRecord(secret object.Object) (action.Record, error) {
 	return record, nil
 }
 
-func unpack(secret object.Object, key string) ([]byte, error) {
-	if secret.Get("data", key+gzipSuffix) == nil {
-		return base64.StdEncoding.DecodeString(secret.Text("data", key))
-	}
-	packed, err := base64.StdEncoding.DecodeString(secret.Text("data", key+gzipSuffix))
-	if err != nil {
-		return nil, err
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(reader, maxUnpacked))
-}
-
-// pack returns the data of a Secret that holds value under key.
-func pack[T any](value T, key string) (secretData map[string]any, fits bool, err error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, false, err
-	}
-	size := len(data)
-	if size > compressAbove {
-		var packed bytes.Buffer
-		writer := gzip.NewWriter(&packed)
-		// A buffer takes every write.
-		_, _ = writer.Write(data)
-		_ = writer.Close()
-		key, data = key+gzipSuffix, packed.Bytes()
-	}
-	return map[string]any{key: base64.StdEncoding.EncodeToString(data)}, len(data) <= maxRecord && size <= maxUnpacked, nil
-}
-
 // WriteRecord stores a parent's record over old, which is nil if there is none, and returns
 // the Secret. An empty record deletes old.
 func (s Store) WriteRecord(ctx context.Context, owner object.Owner, parent object.ID, record action.Record, old *object.Observed) (object.Object, error) {
@@ -122,7 +85,7 @@ func (s Store) WriteRecord(ctx context.Context, owner object.Owner, parent objec
 		return nil, err
 	}
 	if !fits {
-		return nil, action.Failf(action.ReasonTemplate, "the parent's requests and results are over the limit of %d MiB for one record", maxRecord>>20)
+		return nil, action.Failf(action.ReasonTemplate, "the parent's requests and results are over the limit of %d MiB for one record", maxPacked>>20)
 	}
 	secret := object.Object{"apiVersion": "v1", "kind": "Secret", "type": recordType, "data": data, "metadata": map[string]any{
 		"name": key.Name, "namespace": key.Namespace,

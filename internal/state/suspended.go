@@ -28,3 +28,6 @@ func (r *Rollout) LastLoaded() Revision {
 	}
 	return r.Revisions[r.Target]
 }
+
+// IsLoadedFromFile reports whether the rule was in the rules files when they were last loaded.
+func (r *Rollout) IsLoadedFromFile() bool { return !r.Unloaded && !r.LastLoaded().IsObject }
