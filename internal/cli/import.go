@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/importer/chart"
+	"yamtam.io/kindred/internal/scaffold"
 )
 
 type importFlags struct {
@@ -48,7 +48,7 @@ func (a *app) importCommand() *cobra.Command {
 }
 
 // importPath chooses the importer.
-func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
+func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*scaffold.Result, error) {
 	if chart.IsChart(path) {
 		if f.adopt {
 			return nil, misuse("--adopt is for a kro definition: for a chart, uncomment `adopt: true` in the rule")
@@ -58,7 +58,7 @@ func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*imp
 	return a.importKro(ctx, path, f)
 }
 
-func (a *app) writeImport(result *importer.Result, dir string) error {
+func (a *app) writeImport(result *scaffold.Result, dir string) error {
 	files := result.Files()
 	if err := createAll(dir, files); err != nil {
 		return err
@@ -71,6 +71,6 @@ func (a *app) writeImport(result *importer.Result, dir string) error {
 	if notes := result.Notes.Err(); notes != nil {
 		a.notef("Not carried over, or different:\n%v", notes)
 	}
-	a.notef("Next: read the rule, then\n  kindred validate --rules %s\n  kindred test %s", filepath.Join(dir, importer.RuleFile), dir)
+	a.notef("Next: read the rule, then\n  kindred validate --rules %s\n  kindred test %s", filepath.Join(dir, scaffold.RuleFile), dir)
 	return nil
 }

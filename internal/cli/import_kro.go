@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/importer/kro"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/source"
 )
 
-func (a *app) importKro(ctx context.Context, path string, f *importFlags) (*importer.Result, error) {
+func (a *app) importKro(ctx context.Context, path string, f *importFlags) (*scaffold.Result, error) {
 	files, err := source.Read([]string{path}, a.In, source.RulesLimit)
 	if err != nil {
 		return nil, err

@@ -27,15 +27,7 @@ func (tr *testRun) outcome(result *simulate.Result) object.Object {
 	for _, step := range append(result.Leaves(), result.Steps...) {
 		steps[step.KeyedName()] = string(step.State)
 	}
-	var errors, requests, events, finalizers []any
-	for _, notice := range result.Notices {
-		if notice.Severity == engine.Failure {
-			errors = append(errors, notice.Message)
-		}
-	}
-	if len(errors) == 0 && result.State == engine.Failed {
-		errors = append(errors, result.Message)
-	}
+	var requests, events, finalizers []any
 	for _, call := range result.Calls {
 		requests = append(requests, map[string]any(call.Details))
 	}
@@ -46,7 +38,7 @@ func (tr *testRun) outcome(result *simulate.Result) object.Object {
 		finalizers = append(finalizers, name)
 	}
 	outcome := object.Object{
-		keyState: string(result.State), keyMessage: result.Message, keyErrors: errors, keySteps: steps,
+		keyState: string(result.State), keyMessage: result.Message, keyErrors: result.Failures(), keySteps: steps,
 		keyChildren: tr.children(), keyRemoved: tr.removed(result), keyStatus: parent["status"],
 		keyRequests: requests, keyEvents: events, keyWakeAt: nil, keyFinalizers: finalizers,
 	}

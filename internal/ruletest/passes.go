@@ -3,6 +3,7 @@ package ruletest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -125,7 +126,7 @@ func (tr *testRun) answerWith(responses []*source.Node) (unused func() *source.N
 			reply := map[string]any{"status": int64(200)}
 			maps.Copy(reply, fieldsOf(response.JSON()))
 			for name, value := range fieldsOf(reply["headers"]) {
-				fieldsOf(reply["headers"])[name] = textOf(value)
+				fieldsOf(reply["headers"])[name] = fmt.Sprint(value)
 			}
 			return reply, true
 		}

@@ -1,7 +1,6 @@
 package ruletest
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"yamtam.io/kindred/internal/simulate"
 	"yamtam.io/kindred/internal/source"
 )
-
-func textOf(value any) string { return fmt.Sprint(value) }
 
 // prepare does what others do before a pass.
 func (tr *testRun) prepare(pass *source.Node, first bool) error {

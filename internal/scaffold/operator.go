@@ -63,7 +63,7 @@ spec:
   replicas: 2
 `
 
-const operatorTestText = "# Run with `kindred test .`; add --update to rewrite what is under `expect`." + `
+const operatorTestText = TestComment + `
 apiVersion: %s
 kind: RuleTest
 rules: rule.yaml
@@ -91,10 +91,7 @@ tests:
 // The name is the rule's, as in web-site, or the kind's, as in WebSite.
 func Operator(name, group string) ([]source.File, error) {
 	ruleName := strings.ToLower(name)
-	var kind strings.Builder
-	for word := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '-' }) {
-		kind.WriteString(strings.ToUpper(word[:1]) + word[1:])
-	}
+	kind := Scalar(KindName(name))
 	// The server also makes a name of the kind and "list".
 	if len(validation.IsDNS1035Label(ruleName)) > 0 || len(validation.IsDNS1035Label(ruleName+"list")) > 0 {
 		return nil, fmt.Errorf("%q cannot name a kind: use at most 59 letters, digits and -, starting with a letter, as in web-site", name)
@@ -102,9 +99,10 @@ func Operator(name, group string) ([]source.File, error) {
 	if !strings.Contains(group, ".") || len(validation.IsDNS1123Subdomain(group)) > 0 {
 		return nil, fmt.Errorf("%q cannot be an API group: use a domain name with a dot in it, as in web.example.com", group)
 	}
-	return []source.File{
-		{Name: "rule.yaml", Data: fmt.Appendf(nil, operatorText, rule.APIVersion, scalar(ruleName), group, scalar(kind.String()))},
-		{Name: "sample.yaml", Data: fmt.Appendf(nil, operatorSampleText, group, scalar(kind.String()))},
-		{Name: "test.yaml", Data: fmt.Appendf(nil, operatorTestText, rule.APIVersion)},
-	}, nil
+	result := Result{
+		Rule:   fmt.Appendf(nil, operatorText, rule.APIVersion, Scalar(ruleName), group, kind),
+		Sample: fmt.Appendf(nil, operatorSampleText, group, kind),
+		Test:   fmt.Appendf(nil, operatorTestText, rule.APIVersion),
+	}
+	return result.Files(), nil
 }

@@ -192,3 +192,6 @@ func matchOf(re *syntax.Regexp, repeats int) string {
 	}
 	return strings.Repeat(out.String(), times)
 }
+
+// Value makes up a value that a type accepts.
+func Value(t *schema.Type) any { return valueOf(t, false, 0) }

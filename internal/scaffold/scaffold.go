@@ -3,7 +3,6 @@
 package scaffold
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,16 +61,8 @@ func Files(request Request) ([]source.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []source.File{{Name: "rule.yaml", Data: p.ruleFile()}, {Name: "sample.yaml", Data: text}, {Name: "test.yaml", Data: p.testFile()}}, nil
-}
-
-// scalar returns a string as YAML on one line.
-func scalar(text string) string {
-	out, err := source.Marshal(text)
-	if err != nil || bytes.Count(out, []byte("\n")) > 1 {
-		return fmt.Sprintf("%q", text)
-	}
-	return strings.TrimSpace(string(out))
+	result := Result{Rule: p.ruleFile(), Sample: text, Test: p.testFile()}
+	return result.Files(), nil
 }
 
 // kindOf picks the sample's version, or else the stored one, or else any that is served.

@@ -29,9 +29,9 @@ func (p plan) ruleFile() []byte {
 		params = "  params:\n    namespace: default # the parents have none to hand down\n"
 		metadata = "        metadata:\n          namespace: ${params.namespace}\n"
 	}
-	out := fmt.Appendf(nil, ruleText, "`kindred schema --help`", p.RuleVersion, scalar(p.Name), p.APIVersion(), scalar(p.Resource), params, metadata)
+	out := fmt.Appendf(nil, ruleText, "`kindred schema --help`", p.RuleVersion, Scalar(p.Name), p.APIVersion(), Scalar(p.Resource), params, metadata)
 	for _, d := range p.Data {
-		out = fmt.Appendf(out, "          %s: ${%s}\n", scalar(d.Key), d.Expression)
+		out = fmt.Appendf(out, "          %s: ${%s}\n", Scalar(d.Key), d.Expression)
 	}
 	if p.Generation {
 		out = append(out, "  status:\n    observedGeneration: ${self.metadata.generation}\n"...)
@@ -42,7 +42,7 @@ func (p plan) ruleFile() []byte {
 	return out
 }
 
-const testText = "# Run with `kindred test .`; add --update to rewrite what is under `expect`." + `
+const testText = TestComment + `
 apiVersion: %s
 kind: RuleTest
 rules: rule.yaml
@@ -70,7 +70,7 @@ func (p plan) testFile() []byte {
 	}
 	var data []byte
 	for _, d := range p.Data {
-		data = fmt.Appendf(data, "            %s: %s\n", scalar(d.Key), scalar(d.Value))
+		data = fmt.Appendf(data, "            %s: %s\n", Scalar(d.Key), Scalar(d.Value))
 	}
-	return fmt.Appendf(nil, testText, p.RuleVersion, scalar(p.CRDPath), child, data)
+	return fmt.Appendf(nil, testText, p.RuleVersion, Scalar(p.CRDPath), child, data)
 }

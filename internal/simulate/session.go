@@ -56,6 +56,19 @@ type Result struct {
 	Events []action.Event
 }
 
+// Failures returns the message of each failure of the pass, as a JSON list.
+func (r *Result) Failures() (messages []any) {
+	for _, notice := range r.Notices {
+		if notice.Severity == engine.Failure {
+			messages = append(messages, notice.Message)
+		}
+	}
+	if len(messages) == 0 && r.State == engine.Failed {
+		messages = append(messages, r.Message)
+	}
+	return messages
+}
+
 // Session starts on a parent, which must be one that the rule Watches. If its
 // CRD is known, the parent is defaulted and validated as the server would.
 func (s *Store) Session(r *rule.Rule, actions action.Registry, parent object.Object) (*Session, []string, error) {

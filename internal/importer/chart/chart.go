@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"yamtam.io/kindred/internal/action/helm"
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/source"
 )
 
@@ -49,7 +49,7 @@ type plan struct {
 }
 
 // Import makes an operator of the chart at location, for the folder dir.
-func Import(ctx context.Context, location, dir string) (*importer.Result, error) {
+func Import(ctx context.Context, location, dir string) (*scaffold.Result, error) {
 	if filepath.Base(location) == "Chart.yaml" {
 		location = filepath.Dir(location)
 	}
@@ -72,7 +72,7 @@ func Import(ctx context.Context, location, dir string) (*importer.Result, error)
 	p.describeValues()
 	p.scanTemplates()
 	p.chooseKinds()
-	return &importer.Result{Rule: p.ruleFile(), Sample: p.sampleFile(), Test: p.testFile(), Others: copies, Notes: p.notes}, nil
+	return &scaffold.Result{Rule: p.ruleFile(), Sample: p.sampleFile(), Test: p.testFile(), Others: copies, Notes: p.notes}, nil
 }
 
 // place decides how the rule names the chart, and returns the files that put it there.
@@ -129,7 +129,7 @@ func (p *plan) render(ctx context.Context, c *helm.Chart) error {
 	if !isRefusal && !asksForValues {
 		return p.failure
 	}
-	p.notef("values.yaml", 0, "a parent that sets no values fails, and the test expects that: %v. Put the values that it needs into %s, and run `kindred test --update`", p.failure, importer.SampleFile)
+	p.notef("values.yaml", 0, "a parent that sets no values fails, and the test expects that: %v. Put the values that it needs into %s, and run `kindred test --update`", p.failure, scaffold.SampleFile)
 	return nil
 }
 

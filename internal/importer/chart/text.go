@@ -3,14 +3,15 @@ package chart
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
-	"yamtam.io/kindred/internal/source"
+	"yamtam.io/kindred/internal/ruletest"
+	"yamtam.io/kindred/internal/scaffold"
 )
 
 const (
@@ -29,23 +30,12 @@ func namesOf(chart string) (name, kind string) {
 	}
 	name = strings.Join(words, "-")
 	name = strings.TrimSuffix(name[:min(len(name), maxName)], "-")
-	for word := range strings.SplitSeq(name, "-") {
-		kind += strings.ToUpper(word[:1]) + word[1:]
-	}
+	kind = scaffold.KindName(name)
 	// Clients take an object of such a kind for a list of objects.
 	if strings.HasSuffix(kind, "List") {
 		kind += "App"
 	}
 	return name, kind
-}
-
-// scalar returns a string as YAML on one line.
-func scalar(text string) string {
-	out, err := source.Marshal(text)
-	if err != nil || bytes.Count(out, []byte("\n")) > 1 {
-		return fmt.Sprintf("%q", text)
-	}
-	return strings.TrimSpace(string(out))
 }
 
 func (p *plan) ruleFile() []byte {
@@ -63,7 +53,7 @@ spec:
       helm:
         chart: %s
         values: ${self.?spec}
-`, rule.APIVersion, scalar(p.name), apiVersion, importer.SampleFile, scalar(p.kind), scalar(p.reference))
+`, rule.APIVersion, scaffold.Scalar(p.name), apiVersion, scaffold.SampleFile, scaffold.Scalar(p.kind), scaffold.Scalar(p.reference))
 	if p.skipsHooks {
 		out.WriteString("        hooks: skip # The chart has hooks, and they never run.\n")
 	}
@@ -100,14 +90,14 @@ func (p *plan) writeApply(out *bytes.Buffer) {
 		if kind.isCommentedOut {
 			prefix = "# "
 		}
-		fmt.Fprintf(out, "        %s- {apiVersion: %s, kind: %s}\n", prefix, scalar(kind.GroupVersion().String()), scalar(kind.Kind))
+		fmt.Fprintf(out, "        %s- {apiVersion: %s, kind: %s}\n", prefix, scaffold.Scalar(kind.GroupVersion().String()), scaffold.Scalar(kind.Kind))
 	}
 }
 
 func writeFields(out *bytes.Buffer, fields []*field, indent string) {
 	for _, f := range fields {
 		if len(f.fields) > 0 {
-			fmt.Fprintf(out, "%s%s:\n", indent, scalar(f.name))
+			fmt.Fprintf(out, "%s%s:\n", indent, scaffold.Scalar(f.name))
 			writeFields(out, f.fields, indent+"  ")
 			continue
 		}
@@ -115,7 +105,7 @@ func writeFields(out *bytes.Buffer, fields []*field, indent string) {
 		if len(f.markers) > 0 {
 			text += " | " + strings.Join(f.markers, " ")
 		}
-		fmt.Fprintf(out, "%s%s: %s\n", indent, scalar(f.name), scalar(text))
+		fmt.Fprintf(out, "%s%s: %s\n", indent, scaffold.Scalar(f.name), scaffold.Scalar(text))
 	}
 }
 
@@ -125,7 +115,7 @@ kind: %s
 metadata:
   name: %s # the release's name
 spec: {} # the values that differ from the chart's own
-`, apiVersion, scalar(p.kind), sampleName)
+`, apiVersion, scaffold.Scalar(p.kind), sampleName)
 }
 
 func (p *plan) testFile() []byte {
@@ -138,7 +128,7 @@ tests:
     parent: %s
     expect:
       steps:
-`, rule.APIVersion, importer.RuleFile, importer.SampleFile)
+`, rule.APIVersion, scaffold.RuleFile, scaffold.SampleFile)
 	made := slices.DeleteFunc(slices.Clone(p.objects), func(o object.Object) bool { return p.kindOf(o.GVK()).isCommentedOut })
 	switch {
 	case p.failure != nil:
@@ -153,27 +143,16 @@ tests:
 		return out.Bytes()
 	}
 	out.WriteString("      children:\n")
-	var names []string
+	var ids []object.ID
 	for _, o := range made {
-		names = append(names, p.testName(o, made))
+		id := o.ID()
+		if p.kindOf(o.GVK()).isClusterScoped {
+			id.Namespace = ""
+		}
+		ids = append(ids, id)
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		fmt.Fprintf(&out, "        %s: {}\n", scalar(name))
+	for _, name := range slices.Sorted(maps.Keys(ruletest.Names(ids, sampleNamespace))) {
+		fmt.Fprintf(&out, "        %s: {}\n", scaffold.Scalar(name))
 	}
 	return out.Bytes()
-}
-
-// testName returns what a RuleTest calls a child.
-func (p *plan) testName(o object.Object, all []object.Object) string {
-	kind := p.kindOf(o.GVK())
-	name := kind.Kind
-	if slices.ContainsFunc(all, func(other object.Object) bool {
-		return other.GVK().Kind == kind.Kind && other.GVK().Group != kind.Group
-	}) {
-		name = kind.GroupKind().String()
-	}
-	if !kind.isClusterScoped && p.isElsewhere(o) {
-		name += "/" + o.Text("metadata", "namespace")
-	}
-	return name + "/" + o.Name()
 }

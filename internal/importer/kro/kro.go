@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"yamtam.io/kindred/internal/action"
-	"yamtam.io/kindred/internal/importer"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
 )
@@ -37,7 +37,7 @@ type converter struct {
 }
 
 // Import converts the one definition in a file. Its error is source.Problems, with places in that file.
-func Import(ctx context.Context, file source.File, options Options) (*importer.Result, error) {
+func Import(ctx context.Context, file source.File, options Options) (*scaffold.Result, error) {
 	builtin, err := schema.NewCatalog(nil)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func Import(ctx context.Context, file source.File, options Options) (*importer.R
 	if err := c.problems.Err(); err != nil {
 		return nil, err
 	}
-	result := &importer.Result{Rule: written.file.Data}
+	result := &scaffold.Result{Rule: written.file.Data}
 	if result.Sample, result.Test, err = c.sampleAndTest(ctx, r, catalog, options.Actions); err != nil {
 		return nil, err
 	}

@@ -12,15 +12,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"yamtam.io/kindred/internal/action/builtin"
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/ruletest"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/source"
 )
 
 var rewrite = flag.Bool("rewrite", false, "rewrite the golden files")
 
-func importText(t *testing.T, text string) (*importer.Result, error) {
+func importText(t *testing.T, text string) (*scaffold.Result, error) {
 	t.Helper()
 	return Import(t.Context(), source.File{Name: "in.yaml", Data: []byte(text)}, Options{Actions: builtin.Actions()})
 }
@@ -50,7 +50,7 @@ func configMap(id, value string, more ...string) string {
 }
 
 // passingTest runs the test that was written, and returns it.
-func passingTest(t *testing.T, result *importer.Result) object.Object {
+func passingTest(t *testing.T, result *scaffold.Result) object.Object {
 	t.Helper()
 	dir := t.TempDir()
 	for _, file := range result.Files() {
@@ -58,7 +58,7 @@ func passingTest(t *testing.T, result *importer.Result) object.Object {
 			t.Fatal(err)
 		}
 	}
-	file := source.File{Name: filepath.Join(dir, importer.TestFile), Data: result.Test}
+	file := source.File{Name: filepath.Join(dir, scaffold.TestFile), Data: result.Test}
 	report := ruletest.Run(t.Context(), file, ruletest.Options{Actions: builtin.Actions()})
 	if report.Err != nil || len(report.Tests) != 1 || report.Tests[0].Failed() {
 		t.Fatalf("the test does not pass: %+v\n%s\n%s", report, result.Rule, result.Test)

@@ -11,16 +11,16 @@ import (
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/expr"
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/ruletest"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/simulate"
 	"yamtam.io/kindred/internal/source"
 )
 
-const testHead = "# Run with `kindred test .`; add --update to rewrite what is under `expect`." + `
+const testHead = scaffold.TestComment + `
 # The values under ` + "`observed` and `patch`" + ` are made up: they stand for what other controllers report.
 apiVersion: %s
 kind: RuleTest
@@ -56,7 +56,7 @@ func (c *converter) sampleAndTest(ctx context.Context, r *rule.Rule, catalog *sc
 	if len(passes) > 1 {
 		passes[0]["then"] = passes[1:]
 	}
-	test = fmt.Appendf(nil, testHead, rule.APIVersion, importer.RuleFile, importer.SampleFile)
+	test = fmt.Appendf(nil, testHead, rule.APIVersion, scaffold.RuleFile, scaffold.SampleFile)
 	if test, err = appendPass(test, passes[0], "    ", "    "); err != nil {
 		return nil, nil, err
 	}
@@ -98,7 +98,7 @@ func (w *testWriter) run(ctx context.Context, r *rule.Rule) (passes []object.Obj
 	pass := object.Object{"observed": w.observe(r)}
 	for range len(r.Steps) + 2 {
 		result := w.Pass(ctx, now)
-		failures := failuresOf(result)
+		failures := result.Failures()
 		if len(failures) > 0 && last != nil {
 			// A value that was made up does not suit the rule.
 			return passes, last
@@ -119,7 +119,7 @@ func (w *testWriter) run(ctx context.Context, r *rule.Rule) (passes []object.Obj
 	expect := map[string]any{"state": "gone"}
 	if w.Parent() != nil {
 		result := w.Pass(ctx, now)
-		if len(failuresOf(result)) > 0 {
+		if len(result.Failures()) > 0 {
 			return passes, last
 		}
 		if w.Parent() != nil {
@@ -135,18 +135,6 @@ func (w *testWriter) run(ctx context.Context, r *rule.Rule) (passes []object.Obj
 		expect["removed"] = removed
 	}
 	return append(passes, object.Object{"delete": true, "expect": expect}), last
-}
-
-func failuresOf(result *simulate.Result) (failures []any) {
-	for _, notice := range result.Notices {
-		if notice.Severity == engine.Failure {
-			failures = append(failures, notice.Message)
-		}
-	}
-	if len(failures) == 0 && result.State == engine.Failed {
-		failures = append(failures, result.Message)
-	}
-	return failures
 }
 
 // observe makes up the objects that get steps look for, where the parent alone names them.

@@ -11,9 +11,9 @@ import (
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/crd"
-	"yamtam.io/kindred/internal/importer"
 	"yamtam.io/kindred/internal/lint"
 	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/scaffold"
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
 )
@@ -54,7 +54,7 @@ func (c *converter) write(tree *yaml.Node) (*writtenRule, error) {
 	if spaced := separateSteps(data); lineCount(spaced) <= limit {
 		data = spaced
 	}
-	written := &writtenRule{file: source.File{Name: importer.RuleFile, Data: data}, origins: map[int]source.Pos{}}
+	written := &writtenRule{file: source.File{Name: scaffold.RuleFile, Data: data}, origins: map[int]source.Pos{}}
 	var problems source.Problems
 	if documents := source.Parse(written.file, &problems); len(documents) == 1 && len(problems) == 0 {
 		c.compare(tree, documents[0], c.pos(nil), written.origins)
