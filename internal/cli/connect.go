@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	// Kubeconfigs with an OIDC auth-provider still work with kubectl.
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
@@ -50,10 +49,8 @@ func (f *clusterFlags) bindNamespaces(command *cobra.Command) {
 
 // config returns how to reach the cluster, and the namespace of the context or the pod.
 func (f *clusterFlags) config(log *slog.Logger) (*rest.Config, string, error) {
-	for _, name := range append(slices.Clone(f.namespaces), cmp.Or(f.stateNamespace, "default")) {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return nil, "", misuse("%q is not a namespace's name", name)
-		}
+	if err := checkNamespaces(append(slices.Clone(f.namespaces), cmp.Or(f.stateNamespace, "default"))...); err != nil {
+		return nil, "", err
 	}
 	search := clientcmd.NewDefaultClientConfigLoadingRules()
 	search.ExplicitPath = f.kubeconfig
@@ -88,6 +85,15 @@ func (f *clusterFlags) connect(ctx context.Context, config *rest.Config, context
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	return controller.NewEnv(c, f.scope(cluster.Shard{}), cmp.Or(f.stateNamespace, contextNamespace), log), c.Ping(ctx)
+}
+
+// open is config and connect in one.
+func (f *clusterFlags) open(ctx context.Context, log *slog.Logger) (*controller.Env, error) {
+	config, namespace, err := f.config(log)
+	if err != nil {
+		return nil, err
+	}
+	return f.connect(ctx, config, namespace, log)
 }
 
 // warnings logs each of the server's warnings once.

@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"yamtam.io/kindred/internal/addon"
 	"yamtam.io/kindred/internal/crd"
-	"yamtam.io/kindred/internal/source"
 )
 
 func (a *app) crdCommand() *cobra.Command {
@@ -39,12 +38,10 @@ func (a *app) printCRDs(f *ruleFlags) error {
 	if len(made) == 0 {
 		return errors.New("no rule here has a `schema`, so there is no CRD to print")
 	}
-	texts := make([][]byte, len(made))
-	for i, document := range made {
-		if texts[i], err = source.Marshal(document.Object); err != nil {
-			return err
-		}
+	text, err := addon.Marshal(objectsOf(made))
+	if err != nil {
+		return err
 	}
-	_, err = a.Out.Write(bytes.Join(texts, []byte("---\n")))
+	_, err = a.Out.Write(text)
 	return err
 }

@@ -129,8 +129,9 @@ func (a *app) diff(ctx context.Context, f *diffFlags) error {
 	}
 	// This comes after the forecasts, since what a parent's change removes is not due to a change of its rule.
 	planner.Follow(ctx, survey, false, progress.count)
-	if progress.stop(); ctx.Err() != nil {
-		return errors.New("interrupted")
+	progress.stop()
+	if ctx.Err() != nil {
+		return errInterrupted
 	}
 	return a.printDiff(f, crds, forecasts, survey)
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"yamtam.io/kindred/internal/importer/chart"
+	"yamtam.io/kindred/internal/importer/kro"
 	"yamtam.io/kindred/internal/scaffold"
+	"yamtam.io/kindred/internal/source"
 )
 
 type importFlags struct {
@@ -59,18 +61,23 @@ func (a *app) importPath(ctx context.Context, path string, f *importFlags) (*sca
 }
 
 func (a *app) writeImport(result *scaffold.Result, dir string) error {
-	files := result.Files()
-	if err := createAll(dir, files); err != nil {
+	if err := a.writeFiles(dir, result.Files()); err != nil {
 		return err
-	}
-	for _, file := range files {
-		if _, err := fmt.Fprintln(a.Out, filepath.Join(dir, file.Name)); err != nil {
-			return err
-		}
 	}
 	if notes := result.Notes.Err(); notes != nil {
 		a.notef("Not carried over, or different:\n%v", notes)
 	}
 	a.notef("Next: read the rule, then\n  kindred validate --rules %s\n  kindred test %s", filepath.Join(dir, scaffold.RuleFile), dir)
 	return nil
+}
+
+func (a *app) importKro(ctx context.Context, path string, f *importFlags) (*scaffold.Result, error) {
+	files, err := source.Read([]string{path}, a.In, source.RulesLimit)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) != 1 {
+		return nil, fmt.Errorf("%s holds %d files and no Chart.yaml: name the one file with the kro definition", path, len(files))
+	}
+	return kro.Import(ctx, files[0], kro.Options{Actions: a.actions, Adopt: f.adopt})
 }

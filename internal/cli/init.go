@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,23 +74,10 @@ func (a *app) initOperator(f *initFlags, name string) error {
 	if err != nil {
 		return misuse("%v", err)
 	}
-	if err := a.writeStart(f.dir, files); err != nil {
+	if err := a.writeFiles(f.dir, files); err != nil {
 		return err
 	}
-	a.notef("Next: edit the rule, then\n  kindred test %s\n  kindred run --rules %s\n  kubectl apply -f %s", f.dir, filepath.Join(f.dir, "rule.yaml"), filepath.Join(f.dir, "sample.yaml"))
-	return nil
-}
-
-// writeStart makes the files, and prints their paths.
-func (a *app) writeStart(dir string, files []source.File) error {
-	if err := createAll(dir, files); err != nil {
-		return err
-	}
-	for _, file := range files {
-		if _, err := fmt.Fprintln(a.Out, filepath.Join(dir, file.Name)); err != nil {
-			return err
-		}
-	}
+	a.notef("Next: edit the rule, then\n  kindred test %s\n  kindred run --rules %s\n  kubectl apply -f %s", f.dir, filepath.Join(f.dir, scaffold.RuleFile), filepath.Join(f.dir, scaffold.SampleFile))
 	return nil
 }
 
@@ -99,8 +85,8 @@ func (a *app) init(f *initFlags) error {
 	if f.crd == "" {
 		return misuse("a name or --crd is required: name a new kind, as in `kindred init web-site`, or give the CRD of the kind to write a rule for")
 	}
-	if f.crd == source.Stdin && f.sample == source.Stdin {
-		return misuse("standard input can be read only once: give - to just one flag")
+	if err := checkStdin([][]string{{f.crd}, {f.sample}}); err != nil {
+		return err
 	}
 	crds, err := a.readCRDs([]string{f.crd})
 	if err != nil {
@@ -137,13 +123,13 @@ func (a *app) init(f *initFlags) error {
 	if err != nil {
 		return err
 	}
-	if sameFile(f.sample, filepath.Join(f.dir, "sample.yaml")) {
-		files = slices.DeleteFunc(files, func(file source.File) bool { return file.Name == "sample.yaml" })
+	if sameFile(f.sample, filepath.Join(f.dir, scaffold.SampleFile)) {
+		files = slices.DeleteFunc(files, func(file source.File) bool { return file.Name == scaffold.SampleFile })
 	}
-	if err := a.writeStart(f.dir, append(copies, files...)); err != nil {
+	if err := a.writeFiles(f.dir, append(copies, files...)); err != nil {
 		return err
 	}
-	a.notef("Next: edit the rule, then\n  kindred validate --rules %s --crd %s\n  kindred test %s", filepath.Join(f.dir, "rule.yaml"), crdFile, f.dir)
+	a.notef("Next: edit the rule, then\n  kindred validate --rules %s --crd %s\n  kindred test %s", filepath.Join(f.dir, scaffold.RuleFile), crdFile, f.dir)
 	return nil
 }
 
@@ -171,38 +157,4 @@ func pathFrom(dir, file string) (string, error) {
 	file, errFile := filepath.Abs(file)
 	path, err := filepath.Rel(dir, file)
 	return filepath.ToSlash(path), errors.Join(errDir, errFile, err)
-}
-
-// createAll makes all of the files or none, and overwrites nothing.
-func createAll(dir string, files []source.File) (err error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	var made []string
-	defer func() {
-		for _, path := range made {
-			if err != nil {
-				_ = os.Remove(path)
-			}
-		}
-	}()
-	for _, file := range files {
-		path := filepath.Join(dir, file.Name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return err
-		}
-		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("%s exists, so nothing was written: move it, or choose another folder with --dir", path)
-		}
-		if err != nil {
-			return err
-		}
-		made = append(made, path)
-		_, err = out.Write(file.Data)
-		if err = errors.Join(err, out.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"yamtam.io/kindred/internal/controller"
 	"yamtam.io/kindred/internal/installed"
@@ -51,15 +47,3 @@ func (a *app) finder(env *controller.Env, contextNamespace string, out io.Writer
 		},
 	}
 }
-
-// isRuleName reports whether a text can be a rule's name, a NamespacedRule's namespace/name, or its stored name.
-func isRuleName(text string) bool {
-	isLabel := func(part string) bool { return len(validation.IsDNS1123Label(part)) == 0 }
-	if namespace, name, isNamespaced := strings.Cut(text, "/"); isNamespaced {
-		return isLabel(namespace) && isLabel(name)
-	}
-	return isLabel(storedNameHash.ReplaceAllString(text, ""))
-}
-
-// storedNameHash is how the stored name of a NamespacedRule ends.
-var storedNameHash = regexp.MustCompile(`\.[0-9a-f]{8,}$`)

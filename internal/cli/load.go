@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"yamtam.io/kindred/internal/crd"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/preview"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
@@ -48,14 +51,11 @@ func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 	if err := checkStdin(append(others, f.rules, f.crds)); err != nil {
 		return nil, err
 	}
-	options := rule.Options{Actions: a.actions.Syntax(), AllowExec: f.allowExec, Namespace: f.namespace, AllowOnlyLibraries: f.allowOnlyLibraries}
-	for _, text := range f.settings {
-		setting, err := rule.ParseSetting(text)
-		if err != nil {
-			return nil, err
-		}
-		options.Settings = append(options.Settings, setting)
+	settings, err := parseSettings(f.settings)
+	if err != nil {
+		return nil, err
 	}
+	options := rule.Options{Actions: a.actions.Syntax(), AllowExec: f.allowExec, Namespace: f.namespace, AllowOnlyLibraries: f.allowOnlyLibraries, Settings: settings}
 	files, err := source.Read(f.rules, a.In, source.RulesLimit)
 	if err != nil {
 		return nil, err
@@ -76,20 +76,6 @@ func (a *app) load(f *ruleFlags, others ...[]string) (*loaded, error) {
 		return l, loadErr
 	}
 	return l, err
-}
-
-// checkStdin refuses standard input among the paths of more than one flag.
-func checkStdin(flags [][]string) error {
-	readers := 0
-	for _, paths := range flags {
-		if slices.Contains(paths, source.Stdin) {
-			readers++
-		}
-	}
-	if readers > 1 {
-		return misuse("standard input can be read only once: give - to just one flag")
-	}
-	return nil
 }
 
 // readCRDs passes over other objects, as a CRD often shares its folder with samples.
@@ -125,4 +111,17 @@ func objectsOf(documents []source.Document) []object.Object {
 		objects[i] = document.Object
 	}
 	return objects
+}
+
+// writtenCRDs returns the CRDs that are installed as they are given. That of a rule's schema is checked against the parents first.
+func (l *loaded) writtenCRDs() []object.Object { return objectsOf(crd.Given(l.crds, l.rules)) }
+
+// planCRDs returns what run would change of the CRDs.
+func (l *loaded) planCRDs(ctx context.Context, planner *preview.Planner, log *slog.Logger) ([]preview.Change, error) {
+	written, err := planner.PlanCRDs(ctx, l.writtenCRDs(), log)
+	if err != nil {
+		return nil, err
+	}
+	made, err := planner.PlanSchemas(ctx, l.rules, log)
+	return slices.Concat(written, made), err
 }

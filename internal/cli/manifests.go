@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"yamtam.io/kindred/internal/addon"
 	"yamtam.io/kindred/internal/lint"
@@ -91,10 +90,8 @@ func (f *manifestsFlags) input() (addon.Input, error) {
 	if f.hasLimit {
 		in.MaxDeletions = &f.maxDeletions
 	}
-	for _, name := range append(slices.Clone(f.watched), f.namespace) {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return in, misuse("%q is not a namespace's name", name)
-		}
+	if err := checkNamespaces(append(slices.Clone(f.watched), f.namespace)...); err != nil {
+		return in, err
 	}
 	var err error
 	switch in.Memory, err = resource.ParseQuantity(f.memory); {
@@ -190,8 +187,5 @@ func (f *manifestsFlags) placeObjects(in *addon.Input) error {
 		return misuse("--namespace and --state-namespace both say where kindred runs: give one")
 	}
 	in.Namespace = cmp.Or(f.stateNamespace, in.Namespace)
-	if len(validation.IsDNS1123Label(in.Namespace)) > 0 {
-		return misuse("%q is not a namespace's name", in.Namespace)
-	}
-	return nil
+	return checkNamespaces(in.Namespace)
 }

@@ -47,12 +47,7 @@ func (a *app) releaseCommand() *cobra.Command {
 }
 
 func (a *app) release(ctx context.Context, f *releaseFlags, title string) error {
-	log := slog.New(slog.NewTextHandler(a.Err, nil))
-	config, namespace, err := f.cluster.config(log)
-	if err != nil {
-		return err
-	}
-	env, err := f.cluster.connect(ctx, config, namespace, log)
+	env, err := f.cluster.open(ctx, slog.New(slog.NewTextHandler(a.Err, nil)))
 	if err != nil {
 		return err
 	}

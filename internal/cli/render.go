@@ -3,18 +3,15 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/workqueue"
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
@@ -61,8 +58,8 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 	if len(f.parents) == 0 && len(f.rules.rules) > 0 {
 		return misuse("-f is required: give a file or a folder of parents")
 	}
-	if len(validation.IsDNS1123Label(f.rules.namespace)) > 0 {
-		return misuse("%q is not a namespace's name", f.rules.namespace)
+	if err := checkNamespaces(f.rules.namespace); err != nil {
+		return err
 	}
 	if f.now != "" {
 		var err error
@@ -95,21 +92,15 @@ func (a *app) render(ctx context.Context, f *renderFlags) error {
 	progress := startProgress(a.Err, "rendering")
 	rendered := map[renderingID]bool{}
 	for level := jobs; len(level) > 0; level = nextLevel(store, given.rules, level, rendered) {
-		var next atomic.Int64
-		var workers sync.WaitGroup
-		for range runtime.GOMAXPROCS(0) {
-			workers.Go(func() {
-				for i := next.Add(1) - 1; i < int64(len(level)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-					level[i].run(ctx, store, a.actions, now, f)
-					level[i].keepWatched(store, given.rules)
-					progress.count(int(i), len(level))
-				}
-			})
-		}
-		workers.Wait()
+		workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(level), func(i int) {
+			level[i].run(ctx, store, a.actions, now, f)
+			level[i].keepWatched(store, given.rules)
+			progress.count(i, len(level))
+		})
 	}
-	if progress.stop(); ctx.Err() != nil {
-		return errors.New("interrupted")
+	progress.stop()
+	if ctx.Err() != nil {
+		return errInterrupted
 	}
 	return a.printRenderings(withBelow(nil, jobs))
 }

@@ -19,12 +19,6 @@ import (
 	"yamtam.io/kindred/internal/source"
 )
 
-// The exit codes.
-const (
-	exitFailure = 1
-	exitMisuse  = 2
-)
-
 // Streams is where a command reads and writes.
 type Streams struct {
 	In       io.Reader
@@ -141,42 +135,6 @@ func (a *app) root() *cobra.Command {
 	addHelp(root)
 	a.completeFlags(root)
 	return root
-}
-
-// exitError ends a command with a code of its choosing. With no err, the command has said all there is to say.
-type exitError struct {
-	code int
-	err  error
-	// hint points to --help.
-	hint bool
-}
-
-func (e *exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.err) }
-
-// misuse returns the error of a wrong call.
-func misuse(format string, args ...any) error {
-	return &exitError{code: exitMisuse, err: fmt.Errorf(format, args...), hint: true}
-}
-
-// isMisuse reports whether err is that of a wrong call.
-func isMisuse(err error) bool {
-	exit, isExit := errors.AsType[*exitError](err)
-	_, isSetting := errors.AsType[rule.SettingError](err)
-	return isSetting || (isExit && exit.code == exitMisuse)
-}
-
-// noArgs takes the place of the library's check, which calls a stray path an unknown command.
-func noArgs(command *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	advice := ""
-	for _, flag := range [...]string{"crd", "rules"} {
-		if command.Flags().Lookup(flag) != nil {
-			advice = "; each path needs a flag of its own, such as --" + flag
-		}
-	}
-	return misuse("%s takes no arguments, and got %q%s", command.CommandPath(), args[0], advice)
 }
 
 // notef writes a line to standard error.

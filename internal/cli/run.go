@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/url"
 	"slices"
 	"strconv"
@@ -176,19 +175,9 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	options.Config, options.Actions, options.Version = config, a.actions, buildVersion()
 	options.RuleOptions = rule.Options{Actions: a.actions.Syntax(), AllowExec: f.rules.allowExec}
 	if f.strict {
-		options.CheckObject = func(ctx context.Context, discovery *cluster.Discovery, r *rule.Rule) error {
-			return validateObject(ctx, discovery, r)
-		}
+		options.CheckObject = validateObject
 	}
 	options.Scope = f.cluster.scope(shard)
 	options.StateNamespace = cmp.Or(f.cluster.stateNamespace, contextNamespace)
 	return unlessStopped(ctx, manager.Run(ctx, options, files))
-}
-
-// unlessStopped drops the error that a signal has caused.
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
-		return nil
-	}
-	return err
 }

@@ -47,8 +47,8 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, f *statusFlags, names []string) error {
-	if f.output != "text" && f.output != "json" {
-		return misuse("-o is text or json, not %q", f.output)
+	if err := checkOutput(f.output); err != nil {
+		return err
 	}
 	progress := startProgress(a.Err, "reading the cluster")
 	defer progress.stop()
@@ -65,7 +65,7 @@ func (a *app) status(ctx context.Context, f *statusFlags, names []string) error 
 	progress.stop()
 	switch {
 	case ctx.Err() != nil:
-		return errors.New("interrupted")
+		return errInterrupted
 	case len(report.Rules) == 0:
 		return readErr
 	case f.output == "json":

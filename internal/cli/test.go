@@ -49,14 +49,11 @@ func (a *app) test(ctx context.Context, f *testFlags, paths []string) error {
 	if f.update && slices.Contains(paths, source.Stdin) {
 		return misuse("--update cannot rewrite standard input: give a file")
 	}
-	options := ruletest.Options{Actions: a.actions, AllowExec: f.allowExec, Update: f.update}
-	for _, text := range f.settings {
-		setting, err := rule.ParseSetting(text)
-		if err != nil {
-			return err
-		}
-		options.Settings = append(options.Settings, setting)
+	settings, err := parseSettings(f.settings)
+	if err != nil {
+		return err
 	}
+	options := ruletest.Options{Actions: a.actions, AllowExec: f.allowExec, Update: f.update, Settings: settings}
 	files, err := ruletest.Find(paths, a.In)
 	if err != nil {
 		return err
@@ -101,7 +98,7 @@ func (a *app) runTests(ctx context.Context, files []source.File, options ruletes
 	for _, file := range files {
 		report := ruletest.Run(ctx, file, options)
 		if ctx.Err() != nil {
-			return nil, errors.New("interrupted")
+			return nil, errInterrupted
 		}
 		if _, isSetting := errors.AsType[rule.SettingError](report.Err); isSetting {
 			return nil, report.Err

@@ -1,40 +1,12 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"yamtam.io/kindred/internal/ruletest"
 	"yamtam.io/kindred/internal/source"
 )
-
-// replaceFile leaves the old content or the new, never a part of either.
-func replaceFile(path string, data []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".kindred-*")
-	if err == nil {
-		defer os.Remove(temporary.Name())
-		_, err = temporary.Write(data)
-		err = errors.Join(err, temporary.Chmod(info.Mode()), temporary.Close())
-	}
-	if err == nil {
-		err = os.Rename(temporary.Name(), path)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot update %s: %w", path, err)
-	}
-	return nil
-}
 
 func (a *app) printTests(report ruletest.Report, verbose bool) {
 	const red, green = "31", "32"

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -107,8 +106,9 @@ func (a *app) tree(ctx context.Context, f *treeFlags, args []string) error {
 		}
 	}
 	planner.Follow(ctx, all, true, progress.count)
-	if progress.stop(); ctx.Err() != nil {
-		return errors.New("interrupted")
+	progress.stop()
+	if ctx.Err() != nil {
+		return errInterrupted
 	}
 	var trees []string
 	for _, plan := range all.Plans {

@@ -5,15 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"yamtam.io/kindred/internal/controller"
 	"yamtam.io/kindred/internal/lint"
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/source"
@@ -49,11 +45,11 @@ func (a *app) validateCommand() *cobra.Command {
 }
 
 func (a *app) validate(ctx context.Context, f *validateFlags) error {
-	if f.output != "text" && f.output != "json" {
-		return misuse("-o is text or json, not %q", f.output)
+	if err := checkOutput(f.output); err != nil {
+		return err
 	}
-	if len(validation.IsDNS1123Label(f.rules.namespace)) > 0 {
-		return misuse("%q is not a namespace's name", f.rules.namespace)
+	if err := checkNamespaces(f.rules.namespace); err != nil {
+		return err
 	}
 	given, err := a.load(&f.rules)
 	problems, isProblems := errors.AsType[source.Problems](err)
@@ -63,7 +59,7 @@ func (a *app) validate(ctx context.Context, f *validateFlags) error {
 	findings := lint.FromProblems(problems)
 	if catalog := given.catalog; catalog != nil {
 		if f.live {
-			env, err := a.connectToValidate(ctx, &f.cluster)
+			env, err := f.cluster.open(ctx, slog.New(slog.NewTextHandler(a.Err, nil)))
 			if err != nil {
 				return err
 			}
@@ -86,21 +82,9 @@ func (a *app) validate(ctx context.Context, f *validateFlags) error {
 	return &exitError{code: exitFailure}
 }
 
-func (a *app) connectToValidate(ctx context.Context, f *clusterFlags) (*controller.Env, error) {
-	log := slog.New(slog.NewTextHandler(a.Err, nil))
-	config, namespace, err := f.config(log)
-	if err != nil {
-		return nil, err
-	}
-	return f.connect(ctx, config, namespace, log)
-}
-
 func (a *app) printFindings(findings lint.Findings, given *loaded) error {
-	printer := lint.Printer{Files: given.files}
-	if file, ok := a.Out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		printer.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		printer.Width, _, _ = term.GetSize(int(file.Fd()))
-	}
+	terminal := printerFor(a.Out)
+	printer := lint.Printer{Files: given.files, Colour: terminal.Colour, Width: terminal.Width}
 	if err := printer.Print(a.Out, findings); err != nil {
 		return err
 	}

@@ -42,8 +42,8 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 func (a *app) watch(ctx context.Context, f *watchFlags) error {
-	if f.output != "text" && f.output != "json" {
-		return misuse("--output is text or json, not %q", f.output)
+	if err := checkOutput(f.output); err != nil {
+		return err
 	}
 	log, err := f.log.logger(a.Err)
 	if err != nil {
