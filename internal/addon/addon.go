@@ -100,7 +100,7 @@ func New(in Input) (*Addon, error) {
 	// Permissions come before the rules, which a running process picks up at once.
 	objects := slices.Concat([]object.Object{p.namespace()}, p.crds(), []object.Object{p.own("v1", "ServiceAccount", name)}, p.ownRoles(), accounts)
 	p.noteNamespaces()
-	objects = append(objects, rules, p.service())
+	objects = append(objects, rules, p.service(webhook.Needed(p.Rules)))
 	for shard := range in.Shards {
 		objects = append(objects, p.deployment(shard), p.disruptionBudget(shard))
 	}

@@ -26,9 +26,7 @@ func (n ruleNeeds) grantCredentials() {
 		n.grants.add(namespaces, core("secrets"), a.SecretName, "get")
 		if n.parent.Namespaced && !n.isNamespacedRule && slices.ContainsFunc(n.rule.AllSteps(), func(s *rule.Step) bool { return s.Needs.Undoes }) {
 			// To let a parent go once its namespace is being deleted, and the Secret has gone.
-			for _, parentNamespace := range n.parentNamespaces {
-				n.grants.add([]string{parentNamespace}, core("namespaces"), parentNamespace, "get")
-			}
+			n.grantParentNamespaces()
 		}
 	}
 }

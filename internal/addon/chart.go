@@ -27,7 +27,7 @@ func NewChart(in Input) Chart {
 	chart := Chart{Shared: []object.Object{p.own("v1", "ServiceAccount", name)}}
 	chart.Shared = append(chart.Shared, p.ownRoles()...)
 	// A rule with webhooks may be applied at any time, so the port is always there.
-	chart.Shared = append(chart.Shared, p.authorRole(), p.serviceWith(true))
+	chart.Shared = append(chart.Shared, p.authorRole(), p.service(true))
 	for shard := range in.Shards {
 		chart.Shards = append(chart.Shards, p.workload(shard, "--cluster-rules", true), p.disruptionBudget(shard))
 	}

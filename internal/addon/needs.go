@@ -139,10 +139,15 @@ func (n ruleNeeds) grantParent(known bool) {
 	}
 	n.grants.add(n.parentNamespaces, core("events"), "", "create")
 	if len(r.Finalizer.Steps) > 0 {
-		// To give up once the namespace is being deleted. A Role can grant this for its own namespace.
-		for _, parentNamespace := range n.parentNamespaces {
-			n.grants.add([]string{parentNamespace}, core("namespaces"), parentNamespace, "get")
-		}
+		// To give up once the namespace is being deleted.
+		n.grantParentNamespaces()
+	}
+}
+
+// grantParentNamespaces lets the rule read its parents' Namespaces. A Role can grant this for its own namespace.
+func (n ruleNeeds) grantParentNamespaces() {
+	for _, namespace := range n.parentNamespaces {
+		n.grants.add([]string{namespace}, core("namespaces"), namespace, "get")
 	}
 }
 

@@ -143,10 +143,8 @@ func (p *planner) disruptionBudget(shard int) object.Object {
 	return o
 }
 
-func (p *planner) service() object.Object { return p.serviceWith(webhook.Needed(p.Rules)) }
-
-// serviceWith selects every shard: each replica serves all the webhooks.
-func (p *planner) serviceWith(hasWebhooks bool) object.Object {
+// service selects every shard: each replica serves all the webhooks.
+func (p *planner) service(hasWebhooks bool) object.Object {
 	ports := []any{fields{"name": "metrics", "port": metricsPort, "targetPort": "metrics"}}
 	if hasWebhooks {
 		ports = append(ports, fields{"name": "webhook", "port": webhook.ServicePort, "targetPort": "webhook"})

@@ -128,7 +128,8 @@ func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, 
 	if j.isDeletion {
 		pc.collectGarbage(ctx)
 	}
-	if pc.finish(report); report.State == engine.Unmatched && report.Message == "" {
+	pc.finish(report)
+	if report.State == engine.Unmatched && report.Message == "" {
 		pc.plan.Message = unmatched
 	}
 	if j.explain {

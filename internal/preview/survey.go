@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 
 	"yamtam.io/kindred/internal/cluster"
 	"yamtam.io/kindred/internal/controller"
@@ -135,17 +136,11 @@ func (p *Planner) noteProblems(s *Survey, c *controller.RuleController) {
 
 func (s *Survey) carryOut(ctx context.Context, tasks []task, progress Progress) {
 	plans, errs := make([]*Plan, len(tasks)), make([]error, len(tasks))
-	var next, done atomic.Int64
-	var group sync.WaitGroup
-	for range workers {
-		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(tasks)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				plans[i], errs[i] = tasks[i]()
-				progress(int(done.Add(1)), len(tasks))
-			}
-		})
-	}
-	group.Wait()
+	var done atomic.Int64
+	workqueue.ParallelizeUntil(ctx, workers, len(tasks), func(i int) {
+		plans[i], errs[i] = tasks[i]()
+		progress(int(done.Add(1)), len(tasks))
+	})
 	s.Plans = slices.DeleteFunc(plans, func(plan *Plan) bool { return plan == nil || plan.isStranger() })
 	s.Errors = append(s.Errors, slices.DeleteFunc(errs, func(err error) bool { return err == nil })...)
 }

@@ -158,7 +158,8 @@ func (s step) pending(r *state.Rollout) (pending []candidate) {
 		// One that an earlier target has broken shows whether this one is any better.
 		wasSound := f.wasReady || (wasMoved && !earlier.Exempt)
 		c.move = state.Move{Revision: r.Target, Since: s.now, First: f.isFirst, Exempt: !wasSound}
-		if c.goesLast = f.isPaused && !wasMoved; c.goesLast {
+		c.goesLast = f.isPaused && !wasMoved
+		if c.goesLast {
 			c.move.First, c.move.Exempt = false, true
 		}
 		pending = append(pending, c)

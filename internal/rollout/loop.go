@@ -60,19 +60,20 @@ func (l *loop) run(ctx context.Context) {
 			l.isOpen = l.isOpen && !errors.Is(err, errSecretGone)
 			isBusy, err = true, nil
 		}
-		again = l.rest(ctx, wakes, isBusy, err)
+		again = l.afterSync(ctx, wakes, isBusy, err)
 	}
 }
 
-// rest notes how a sync has ended, and returns when to sync again if nothing asks for it.
-func (l *loop) rest(ctx context.Context, wakes int, isBusy bool, err error) (again <-chan time.Time) {
+// afterSync notes how a sync has ended, and returns when to sync again if nothing asks for it.
+func (l *loop) afterSync(ctx context.Context, wakes int, isBusy bool, err error) (again <-chan time.Time) {
 	if apierrors.IsForbidden(err) && !l.isOpen {
 		err = fmt.Errorf("%w; apply the RBAC that `kindred manifests` prints for this rule and these flags", err)
 	}
 	l.mu.Lock()
 	r := l.rollout
 	runsAnyway := l.only == l.loaded && !l.guards(l.rule)
-	if l.err = err; runsAnyway {
+	l.err = err
+	if runsAnyway {
 		l.err = nil
 	}
 	if isBusy {
@@ -129,7 +130,7 @@ func (l *loop) sync(ctx context.Context) (isBusy bool, err error) {
 		}
 	}
 	if mayStep {
-		l.enqueueUnheard(r)
+		l.enqueueMoved(r)
 	}
 	target := l.controller(r.Target)
 	if mayStep && r.Current == r.Target && l.watched == 0 {
@@ -147,7 +148,7 @@ func (l *loop) sync(ctx context.Context) (isBusy bool, err error) {
 		return false, commitErr
 	}
 	next := l.Rollout()
-	l.tell(next)
+	l.logStalls(next)
 	return changed || next.Target != r.Target || next.IsActive() != r.IsActive(), err
 }
 
@@ -191,8 +192,8 @@ func (l *loop) follow(r *state.Rollout) error {
 	return nil
 }
 
-// tell logs what keeps the rollout from going on, when that changes.
-func (l *loop) tell(r *state.Rollout) {
+// logStalls logs what keeps the rollout from going on, when that changes.
+func (l *loop) logStalls(r *state.Rollout) {
 	if removals := state.DescribeRemovals(r.Held()); l.isNews(&l.saidHeld, removals) {
 		l.log.Warn("the change is held", "revision", r.Target, "removals", removals, "approve", "set rollout.approve to "+r.Target)
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 
 	"yamtam.io/kindred/internal/cache"
 	"yamtam.io/kindred/internal/cluster"
@@ -90,8 +90,8 @@ func (c *Coordinator) track(rollout *state.Rollout) {
 	c.controller(rollout.Target).Refresh()
 }
 
-// enqueueUnheard asks for a pass over the moved parents that have had none. One that is absent gets no other.
-func (c *Coordinator) enqueueUnheard(rollout *state.Rollout) {
+// enqueueMoved asks for a pass over the moved parents that have had none. One that is absent gets no other.
+func (c *Coordinator) enqueueMoved(rollout *state.Rollout) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, move := range rollout.Moved {
@@ -137,25 +137,21 @@ func (c *Coordinator) planStale(ctx context.Context, rollout *state.Rollout, isF
 	c.mu.Unlock()
 
 	var failure error
-	var workers sync.WaitGroup
-	for first := range planners {
-		workers.Go(func() {
-			for i := first; i < len(keys) && ctx.Err() == nil; i += planners {
-				if rollout.RevisionOf(keys[i]) == rollout.Target {
-					continue
-				}
-				f, err := c.forecast(ctx, rollout, keys[i])
-				c.mu.Lock()
-				if err == nil {
-					p.forecasts[keys[i]] = f
-				} else {
-					p.stale[keys[i]], failure = true, err
-				}
-				c.mu.Unlock()
-			}
-		})
-	}
-	workers.Wait()
+	workqueue.ParallelizeUntil(ctx, planners, len(keys), func(i int) {
+		key := keys[i]
+		if rollout.RevisionOf(key) == rollout.Target {
+			return
+		}
+		f, err := c.forecast(ctx, rollout, key)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err != nil {
+			p.stale[key] = true
+			failure = err
+			return
+		}
+		p.forecasts[key] = f
+	})
 	failure = cmp.Or(failure, ctx.Err())
 	return failure == nil, failure
 }

@@ -41,9 +41,9 @@ var errNotAuthority = errors.New("its certificate is not a CA's")
 type authority struct {
 	certificate *x509.Certificate
 	key         crypto.PrivateKey
-	// vouchers holds the authority's certificate as signed by its predecessor, if it had one.
-	vouchers [][]byte
-	bundle   []byte
+	// crossSigned holds the authority's certificate as signed by its predecessor, if it had one.
+	crossSigned [][]byte
+	bundle      []byte
 }
 
 // newAuthority makes the successor of previous, which may be nil. Its bundle holds only itself.
@@ -65,8 +65,8 @@ func newAuthority(previous *authority, now time.Time) (*authority, error) {
 	if a.certificate, err = x509.ParseCertificate(der); err != nil || previous == nil {
 		return a, err
 	}
-	voucher, err := x509.CreateCertificate(rand.Reader, template, previous.certificate, key.Public(), previous.key)
-	a.vouchers = [][]byte{voucher}
+	crossSigned, err := x509.CreateCertificate(rand.Reader, template, previous.certificate, key.Public(), previous.key)
+	a.crossSigned = [][]byte{crossSigned}
 	return a, err
 }
 
@@ -104,7 +104,7 @@ func (a *authority) issue(host string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Certificate{Certificate: append([][]byte{der}, a.vouchers...), PrivateKey: key}, nil
+	return &tls.Certificate{Certificate: append([][]byte{der}, a.crossSigned...), PrivateKey: key}, nil
 }
 
 // data returns the Secret's data. It is a stored format.
@@ -112,7 +112,7 @@ func (a *authority) data() (map[string]any, error) {
 	key, err := x509.MarshalPKCS8PrivateKey(a.key)
 	encode := base64.StdEncoding.EncodeToString
 	return map[string]any{
-		keyCertificate: encode(encodeCertificates(append([][]byte{a.certificate.Raw}, a.vouchers...)...)),
+		keyCertificate: encode(encodeCertificates(append([][]byte{a.certificate.Raw}, a.crossSigned...)...)),
 		keyPrivate:     encode(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 		keyBundle:      encode(a.bundle),
 	}, err
@@ -126,7 +126,7 @@ func parseAuthority(data object.Object) (*authority, error) {
 	if !pair.Leaf.IsCA {
 		return nil, errNotAuthority
 	}
-	a := &authority{certificate: pair.Leaf, key: pair.PrivateKey, vouchers: pair.Certificate[1:], bundle: decode(data.Text(keyBundle))}
+	a := &authority{certificate: pair.Leaf, key: pair.PrivateKey, crossSigned: pair.Certificate[1:], bundle: decode(data.Text(keyBundle))}
 	if own := encodeCertificates(pair.Leaf.Raw); !holds(a.bundle, own) {
 		a.bundle = own
 	}

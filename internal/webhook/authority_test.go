@@ -70,7 +70,7 @@ func TestFolderBundle(t *testing.T) {
 		{"old", "old new", "old", "old new"},
 		{"", "old", "new\nold", "new\nold"},
 	} {
-		if got := (&folderKeeper{formerCA: []byte(c.former), ca: []byte(c.ca)}).bundle([]byte(c.registered)); string(got) != c.want {
+		if got := (&folderSource{formerCA: []byte(c.former), ca: []byte(c.ca)}).bundle([]byte(c.registered)); string(got) != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -73,7 +73,8 @@ func (h *handler) admission(judge func(context.Context, *write, *admissionRespon
 		defer cancel()
 		parent, old := object.Object(request.Object), object.Object(request.OldObject)
 		parentSchema := h.catalog(ctx, found.Watch.GroupVersion).Schema(parent.GVK())
-		if parentSchema.Doubles(parent); old != nil {
+		parentSchema.Doubles(parent)
+		if old != nil {
 			parentSchema.Doubles(old)
 		}
 		w := newWrite(ctx, found, parent, old, time.Now())

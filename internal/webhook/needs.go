@@ -73,7 +73,8 @@ func Permissions(rules []*rule.Rule, catalog *schema.Catalog, stateNamespace str
 			crds = append(crds, kind.GVR().GroupResource().String())
 		}
 	}
-	if slices.Sort(crds); len(crds) > 0 {
+	slices.Sort(crds)
+	if len(crds) > 0 {
 		add(cluster.CRDs(), "", slices.Compact(crds), "list", "patch", "watch")
 	}
 	return permissions

@@ -18,8 +18,8 @@ import (
 	"yamtam.io/kindred/internal/schema"
 )
 
-// linger is how long what has been unregistered is still watched: a replica with older rules may put it back.
-const linger = 5 * truce
+// watchAfterRemoval is how long what has been unregistered is still watched: a replica with older rules may put it back.
+const watchAfterRemoval = 5 * rivalGracePeriod
 
 // target is a configuration or a CRD.
 type target struct {
@@ -53,7 +53,7 @@ func (g *registrar) sync(ctx context.Context, rules []*rule.Rule, trust func([]b
 		err := r.sync(ctx, wishes[t], trust, now)
 		problems = append(problems, r.refused.problems()...)
 		switch {
-		case wishes[t] == nil && now.Sub(r.wanted) > linger:
+		case wishes[t] == nil && now.Sub(r.wanted) > watchAfterRemoval:
 			r.cache.Close()
 			delete(g.registrations, t)
 		case err == nil:

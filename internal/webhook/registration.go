@@ -24,9 +24,9 @@ const (
 	annotationDigest = object.Domain + "/webhooks-hash"
 )
 
-// truce is how long a replica lets another's differing registration stand: they
+// rivalGracePeriod is how long a replica lets another's differing registration stand: they
 // differ for as long as a rollout takes, or the kubelets' update of a ConfigMap.
-const truce = 2 * time.Minute
+const rivalGracePeriod = 2 * time.Minute
 
 // wish returns what is to be registered with a bundle: a configuration's
 // webhooks or a CRD's conversion. A nil wish is for nothing to be.
@@ -125,7 +125,7 @@ func (r *registration) mustWait(stored object.Object, now time.Time) bool {
 		if r.rivalSince.IsZero() {
 			r.rivalSince = now
 		}
-		if now.Sub(r.rivalSince) < truce {
+		if now.Sub(r.rivalSince) < rivalGracePeriod {
 			return true
 		}
 		r.env.Log.Warn("another kindred has registered different webhooks; processes with different rules or flags need a --state-namespace each",

@@ -16,8 +16,8 @@ import (
 const (
 	// interval paces what no watch announces: files, expiry and retries. A round that finds all well sends nothing.
 	interval = time.Second
-	// patience is how long SetRules holds its caller up.
-	patience = 15 * time.Second
+	// setRulesTimeout is how long SetRules holds its caller up.
+	setRulesTimeout = 15 * time.Second
 )
 
 // SetRules serves and registers the webhooks of rules, and unregisters all others. It returns
@@ -34,7 +34,7 @@ func (s *Server) SetRules(ctx context.Context, rules []*rule.Rule) error {
 		return err
 	}
 	s.rules.Store(&rules)
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(setRulesTimeout); ; {
 		if !errors.Is(errors.Join(s.round(ctx)...), cache.ErrSyncing) || time.Now().After(deadline) {
 			return nil
 		}
@@ -51,7 +51,7 @@ func (s *Server) prepare(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.options.CertDir != "" {
-		if certificate, err := s.keeper.refresh(ctx, time.Now()); certificate == nil {
+		if certificate, err := s.certificates.refresh(ctx, time.Now()); certificate == nil {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Server) requestSync() {
 	}
 }
 
-func (s *Server) keepUp(ctx context.Context) {
+func (s *Server) run(ctx context.Context) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -93,7 +93,7 @@ func (s *Server) keepUp(ctx context.Context) {
 			continue
 		}
 		if problems := s.round(ctx); ctx.Err() == nil {
-			s.tell(problems)
+			s.logProblems(problems)
 			s.noteProblems(problems)
 		}
 	}
@@ -105,14 +105,14 @@ func (s *Server) round(ctx context.Context) (problems []error) {
 	defer s.mu.Unlock()
 	rules, now := *s.rules.Load(), time.Now()
 	if Needed(rules) {
-		certificate, err := s.keeper.refresh(ctx, now)
+		certificate, err := s.certificates.refresh(ctx, now)
 		problems = append(problems, err)
 		if certificate == nil || errors.Is(err, cache.ErrSyncing) {
 			return problems
 		}
 		s.certificate.Store(certificate)
 	} else {
-		s.keeper.rest()
+		s.certificates.close()
 	}
 	if s.options.Passive {
 		return problems
@@ -125,26 +125,26 @@ func (s *Server) round(ctx context.Context) (problems []error) {
 			s.log.Debug("cannot look for the webhooks of an earlier process", "error", err)
 		}
 	}
-	return append(problems, s.registrar.sync(ctx, rules, s.keeper.bundle, now)...)
+	return append(problems, s.registrar.sync(ctx, rules, s.certificates.bundle, now)...)
 }
 
-// tell logs each problem once for as long as it stands.
-func (s *Server) tell(problems []error) {
+// logProblems logs each problem once for as long as it stands.
+func (s *Server) logProblems(problems []error) {
 	standing := map[string]bool{}
 	for _, err := range problems {
 		switch {
 		case err == nil:
 		case errors.Is(err, cache.ErrSyncing) || errors.Is(err, errLater):
 			// Between two attempts, what was said of the first still stands.
-			for text := range s.told {
+			for text := range s.logged {
 				standing[text] = true
 			}
 		default:
 			standing[err.Error()] = true
-			if !s.told[err.Error()] {
+			if !s.logged[err.Error()] {
 				s.log.Error("the webhooks are not as they should be; trying again", "error", err)
 			}
 		}
 	}
-	s.told = standing
+	s.logged = standing
 }

@@ -15,10 +15,10 @@ import (
 	"yamtam.io/kindred/internal/object"
 )
 
-// secretKeeper manages the authority in the Secret. It serves only from what the
+// secretSource manages the authority in the Secret. It serves only from what the
 // server has stored, and each write names the version that it replaces, so of
 // replicas that race one wins and the others follow.
-type secretKeeper struct {
+type secretSource struct {
 	env         *controller.Env
 	host        string
 	requestSync func()
@@ -30,17 +30,17 @@ type secretKeeper struct {
 	version string
 }
 
-func (k *secretKeeper) key() object.Key {
+func (k *secretSource) key() object.Key {
 	return object.Key{Namespace: k.env.State.Namespace, Name: SecretName}
 }
 
-func (k *secretKeeper) refresh(ctx context.Context, now time.Time) (*tls.Certificate, error) {
+func (k *secretSource) refresh(ctx context.Context, now time.Time) (*tls.Certificate, error) {
 	if k.cache == nil {
 		k.cache = follow(k.env, cluster.Secrets(), k.key(), (&object.Projection{}).Add("data"), k.requestSync)
 	}
 	err := k.cache.Err()
 	if err == nil {
-		err = k.tend(ctx, now)
+		err = k.ensureAuthority(ctx, now)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		// The winner's Secret is on its way.
@@ -49,7 +49,7 @@ func (k *secretKeeper) refresh(ctx context.Context, now time.Time) (*tls.Certifi
 	return k.served, err
 }
 
-func (k *secretKeeper) tend(ctx context.Context, now time.Time) error {
+func (k *secretSource) ensureAuthority(ctx context.Context, now time.Time) error {
 	stored := k.cache.Get(k.key())
 	var damage error
 	if stored != nil && stored.ResourceVersion != k.version {
@@ -78,7 +78,7 @@ func (k *secretKeeper) tend(ctx context.Context, now time.Time) error {
 	return k.adopt(stored)
 }
 
-func (k *secretKeeper) adopt(stored *object.Observed) error {
+func (k *secretSource) adopt(stored *object.Observed) error {
 	a, err := parseAuthority(stored.Object().Map("data"))
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (k *secretKeeper) adopt(stored *object.Observed) error {
 	return err
 }
 
-func (k *secretKeeper) store(ctx context.Context, old *object.Observed, a *authority) (*object.Observed, error) {
+func (k *secretSource) store(ctx context.Context, old *object.Observed, a *authority) (*object.Observed, error) {
 	data, err := a.data()
 	if err != nil {
 		return nil, err
@@ -115,14 +115,14 @@ func (k *secretKeeper) store(ctx context.Context, old *object.Observed, a *autho
 	return stored, err
 }
 
-func (k *secretKeeper) bundle([]byte) []byte {
+func (k *secretSource) bundle([]byte) []byte {
 	if k.authority == nil {
 		return nil
 	}
 	return k.authority.bundle
 }
 
-func (k *secretKeeper) rest() {
+func (k *secretSource) close() {
 	if k.cache != nil {
 		k.cache.Close()
 		k.cache = nil

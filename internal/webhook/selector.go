@@ -17,7 +17,7 @@ func spareSystem(stateNamespace string) map[string]any {
 // namespaceSelector. Cloud providers exempt their own namespaces that way, and put back what is removed.
 func keepAddedRequirements(desired any, stored object.Object, stateNamespace string) {
 	registered := stored.Maps("webhooks")
-	for _, webhook := range (object.Object{"webhooks": desired}).Maps("webhooks") {
+	for _, webhook := range entriesOf(desired) {
 		i := slices.IndexFunc(registered, func(other object.Object) bool { return other["name"] == webhook["name"] })
 		if i < 0 {
 			continue

@@ -56,15 +56,15 @@ type Server struct {
 	syncNow chan struct{}
 	stop    context.CancelFunc
 	loop    sync.WaitGroup
-	// told is the loop's own: the problems that it has logged, and that still stand.
-	told map[string]bool
+	// logged is the loop's own: the problems that it has logged, and that still stand.
+	logged map[string]bool
 
 	// mu lets one round happen at a time, and guards the rest.
-	mu        sync.Mutex
-	http      *http.Server
-	keeper    keeper
-	registrar *registrar
-	swept     bool
+	mu           sync.Mutex
+	http         *http.Server
+	certificates certificateSource
+	registrar    *registrar
+	swept        bool
 }
 
 // New returns a server with no rules. The caller must Close it.
@@ -79,13 +79,13 @@ func New(options Options) *Server {
 		env: env, site: at, requestSync: s.requestSync,
 		registrations: map[target]*registration{}, plurals: map[kschema.GroupVersionKind]object.Kind{},
 	}
-	s.keeper = (&secretKeeper{env: env, host: host, requestSync: s.requestSync})
+	s.certificates = &secretSource{env: env, host: host, requestSync: s.requestSync}
 	if options.CertDir != "" {
-		s.keeper = &folderKeeper{dir: options.CertDir, log: s.log}
+		s.certificates = &folderSource{dir: options.CertDir, log: s.log}
 	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	s.loop.Go(func() { s.keepUp(ctx) })
+	s.loop.Go(func() { s.run(ctx) })
 	return s
 }
 
@@ -106,7 +106,7 @@ func (s *Server) Close() {
 			_ = s.http.Close()
 		}
 	}
-	s.keeper.rest()
+	s.certificates.close()
 	s.registrar.close()
 }
 

@@ -80,12 +80,5 @@ func (p *plugin) Run(ctx context.Context, r *action.Run) (action.Result, error) 
 	if err != nil {
 		return action.Result{}, err
 	}
-	documents, _ := reply.Value.([]any)
-	for _, document := range documents {
-		fields, _ := document.(map[string]any)
-		r.Redactor.Learn(fields)
-	}
-	result := action.Ready(expr.Data(documents, r.Step.ID))
-	result.Found = len(documents) > 0
-	return result, nil
+	return r.Documents(reply.Value), nil
 }

@@ -130,14 +130,7 @@ func (s *step) Run(ctx context.Context, r *action.Run) (action.Result, error) {
 	if refusal, ok := reply.Value.(string); ok {
 		return action.Result{}, action.Mistakef(s.pos, "%s", refusal)
 	}
-	manifests, _ := reply.Value.([]any)
-	for _, manifest := range manifests {
-		fields, _ := manifest.(map[string]any)
-		r.Redactor.Learn(fields)
-	}
-	result := action.Ready(expr.Data(manifests, r.Step.ID))
-	result.Found = len(manifests) > 0
-	return result, nil
+	return r.Documents(reply.Value), nil
 }
 
 func (s *step) release(ctx context.Context, r *action.Run) (Release, error) {

@@ -15,21 +15,21 @@ import (
 	"time"
 )
 
-// keeper is a source of certificates. It is used from one goroutine at a time.
-type keeper interface {
+// certificateSource provides the serving certificate. It is used from one goroutine at a time.
+type certificateSource interface {
 	// refresh returns the certificate to serve now, which is nil while there has never been one.
 	refresh(ctx context.Context, now time.Time) (*tls.Certificate, error)
 	// bundle returns the CAs that the API server should trust, given those that it does.
 	bundle(registered []byte) []byte
-	// rest lets go of what refresh has opened.
-	rest()
+	// close lets go of what refresh has opened.
+	close()
 }
 
 // trustDelay gives the API server time to take up a new CA before it is needed.
 const trustDelay = time.Second
 
-// folderKeeper follows the files of --tls-cert-dir.
-type folderKeeper struct {
+// folderSource follows the files of --tls-cert-dir.
+type folderSource struct {
 	dir string
 	log *slog.Logger
 
@@ -41,7 +41,7 @@ type folderKeeper struct {
 	certificate, ca, formerCA []byte
 }
 
-func (k *folderKeeper) refresh(_ context.Context, now time.Time) (*tls.Certificate, error) {
+func (k *folderSource) refresh(_ context.Context, now time.Time) (*tls.Certificate, error) {
 	err := k.load(now)
 	if k.next != nil && (k.served == nil || !now.Before(k.nextAt)) {
 		k.served, k.next = k.next, nil
@@ -56,7 +56,7 @@ func (k *folderKeeper) refresh(_ context.Context, now time.Time) (*tls.Certifica
 	return k.served, nil
 }
 
-func (k *folderKeeper) load(now time.Time) error {
+func (k *folderSource) load(now time.Time) error {
 	var files [3][]byte
 	for i, name := range [...]string{keyCertificate, keyPrivate, keyBundle} {
 		var err error
@@ -82,7 +82,7 @@ func (k *folderKeeper) load(now time.Time) error {
 }
 
 // bundle leaves the field to others, such as cert-manager's injector, if there is no ca.crt.
-func (k *folderKeeper) bundle(registered []byte) []byte {
+func (k *folderSource) bundle(registered []byte) []byte {
 	switch {
 	case holds(registered, k.ca):
 		return registered
@@ -92,6 +92,6 @@ func (k *folderKeeper) bundle(registered []byte) []byte {
 	return slices.Concat(k.ca, []byte("\n"), k.formerCA)
 }
 
-func (*folderKeeper) rest() {}
+func (*folderSource) close() {}
 
 func holds(bundle, part []byte) bool { return bytes.Contains(bundle, bytes.TrimSpace(part)) }
