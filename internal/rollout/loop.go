@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -103,13 +104,12 @@ func (l *loop) afterSync(ctx context.Context, wakes int, isBusy bool, err error)
 
 // sync takes one step, and reports whether the next is due at once.
 func (l *loop) sync(ctx context.Context) (isBusy bool, err error) {
+	defer l.recoverAs(&err)
 	if !l.isOpen {
 		err = l.open(ctx)
 		l.isOpen = err == nil
 	} else if r := l.Rollout(); r != nil && l.Env.Shard.Count > 1 {
-		l.writing.Lock()
-		err = l.reread(ctx)
-		l.writing.Unlock()
+		err = l.readOtherShards(ctx)
 	}
 	r := l.Rollout()
 	if r == nil && err == nil {
@@ -150,6 +150,20 @@ func (l *loop) sync(ctx context.Context) (isBusy bool, err error) {
 	next := l.Rollout()
 	l.logStalls(next)
 	return changed || next.Target != r.Target || next.IsActive() != r.IsActive(), err
+}
+
+// recoverAs turns a panic into an error, so that one rule's rollout cannot end the process. It must be deferred.
+func (c *Coordinator) recoverAs(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("internal error, please report it: %v", cause)
+		c.log.Error("internal error, please report it", "error", cause, "stack", string(debug.Stack()))
+	}
+}
+
+func (l *loop) readOtherShards(ctx context.Context) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.reread(ctx)
 }
 
 // follow runs a controller for each revision in use, and for no other but the loaded one.

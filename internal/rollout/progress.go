@@ -156,7 +156,8 @@ func (c *Coordinator) planStale(ctx context.Context, rollout *state.Rollout, isF
 	return failure == nil, failure
 }
 
-func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key object.Key) (forecast, error) {
+func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key object.Key) (_ forecast, err error) {
+	defer c.recoverAs(&err)
 	next, parent, err := c.inspect(ctx, rollout.Target, key)
 	if err != nil {
 		return forecast{}, err
