@@ -84,11 +84,21 @@ func (s *Survey) notef(format string, args ...any) {
 // rolloutOf returns the rollout that is stored under the rule's name or a former one, or nil.
 func (p *Planner) rolloutOf(ctx context.Context, r *rule.Rule) (*state.Rollout, error) {
 	for _, name := range append([]string{r.Name}, r.Formerly...) {
-		if stored, err := p.env.State.ReadRollout(ctx, name); stored.Rollout != nil || err != nil {
-			return stored.Rollout, err
+		stored, err := p.env.State.ReadRollout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if stored.Rollout != nil && (stored.IsActive() || !p.hasRunWithoutRollout(ctx, name)) {
+			return stored.Rollout, nil
 		}
 	}
 	return nil, nil
+}
+
+// hasRunWithoutRollout reports whether a rule's inventory no longer points to its stored revisions, which run then ignores.
+func (p *Planner) hasRunWithoutRollout(ctx context.Context, ruleName string) bool {
+	inventory, _, err := p.env.State.ReadInventory(ctx, ruleName)
+	return err == nil && !inventory.Rollout
 }
 
 // retarget changes a rollout in memory as loading r would.

@@ -105,6 +105,10 @@ func TestDiffSaysIfAChangeWouldBeHeld(t *testing.T) {
 	b.has(b.preview(1, "diff").Stdout, "not held: 2 removals due to the change", "3 to delete")
 	b.use(limited("maxDeletions: 1"), rename)
 	b.has(b.preview(1, "diff").Stdout, "would be held: 2 removals due to the change (2 ConfigMap), and maxDeletions is 1")
+
+	// Without the inventory, run ignores the stored revision.
+	b.Delete("ConfigMap", "kindred-rule-trial")
+	b.has(b.preview(1, "diff").Stdout, "a first revision is never held")
 }
 
 func TestPreviewsAgreeWithAControllerThatHoldsAChange(t *testing.T) {
