@@ -136,6 +136,10 @@ func (p *parser) object(n *source.Node) *field {
 		if entry.Key == "" || strings.Contains(entry.Key, "${") {
 			p.problemf(entry.Pos, "a field's name is written out, and is not empty")
 		}
+		// kubectl has made this of the name before kindred sees a rule object, so the spelling cannot decide.
+		if entry.Key == "true" || entry.Key == "false" {
+			p.problemf(entry.Pos, "a field cannot be named `%s`, which is how YAML reads an unquoted y, n, yes, no, on or off; put the name in quotes, here and in the parents", entry.Key)
+		}
 		child := p.value(entry)
 		if child == nil {
 			isSound = false

@@ -126,7 +126,7 @@ type describer struct {
 
 // isPlainKey reports whether a schema can name a key. One that it cannot still reaches Helm.
 func isPlainKey(name string) bool {
-	return name != "" && name != "<<" && len(name) <= 128 && !strings.Contains(name, "${")
+	return !slices.Contains([]string{"", "<<", "true", "false"}, name) && len(name) <= 128 && !strings.Contains(name, "${")
 }
 
 func (d describer) fields(parent string, values, schema object.Object, depth int) (fields []*field) {
