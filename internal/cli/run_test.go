@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,5 +35,14 @@ func TestRunAndReleaseRefuseWrongCalls(t *testing.T) {
 		if code != 2 || out.Len() > 0 || !strings.Contains(errOut.String(), want) {
 			t.Errorf("%s: exit %d, want 2 and %q\n%s%s", call, code, want, &out, &errOut)
 		}
+	}
+}
+
+func TestADryRunNamesTheFlagsThatItIgnores(t *testing.T) {
+	t.Parallel()
+	missing := filepath.Join(t.TempDir(), "kubeconfig")
+	for _, flag := range []string{"--keep-last-good", "--max-deletions=0", "--suspend", "--shard=1/2", "--strict"} {
+		name, _, _ := strings.Cut(flag, "=")
+		callKindred(t, "", "run", "--dry-run", "--cluster-rules", "--kubeconfig", missing, flag).wants(1, "", "warning: --dry-run").wants(1, "", name)
 	}
 }

@@ -15,6 +15,8 @@ type watchFlags struct {
 	cluster clusterFlags
 	log     logFlags
 	output  string
+	// strict is set by run --dry-run --strict.
+	strict bool
 }
 
 func (a *app) watchCommand() *cobra.Command {
@@ -64,6 +66,11 @@ func (a *app) watch(ctx context.Context, f *watchFlags) error {
 	if err := a.takeInstalled(ctx, &f.rules, given, a.finder(env, namespace, a.Err)); err != nil {
 		return unlessStopped(ctx, err)
 	}
+	if f.strict {
+		if err := given.validateLive(ctx, env.Cluster.Discovery); err != nil {
+			return unlessStopped(ctx, err)
+		}
+	}
 	planner := preview.NewPlanner(env, a.actions, given.catalog)
 	crds, err := given.planCRDs(ctx, planner, log)
 	if err != nil {
@@ -100,5 +107,22 @@ func (a *app) dryRun(ctx context.Context, f *runFlags) error {
 	case hasFiles && f.options.ClusterRules:
 		a.notef("warning: --dry-run shows only the files' rules; leave out --rules to see the cluster's")
 	}
-	return a.watch(ctx, &watchFlags{rules: f.rules, cluster: f.cluster, log: f.log, output: "text"})
+	if f.options.KeepLastGood {
+		a.notef("warning: --dry-run ignores --keep-last-good, so it exits if the files do not load")
+	}
+	if f.options.MaxDeletions != nil {
+		a.notef("warning: --dry-run ignores --max-deletions; kindred diff says whether a change would be held")
+	}
+	if f.options.Suspend {
+		a.notef("warning: --dry-run ignores --suspend, and shows what the rules would do without it")
+	}
+	if f.shard != "0/1" {
+		a.notef("warning: --dry-run ignores --shard, and shows the parents of every shard")
+	}
+	// One rule object with an error must not hide the others.
+	if f.strict && len(f.rules.rules) == 0 {
+		a.notef("warning: --dry-run applies --strict only to --rules, and shows the cluster's rules as they run")
+	}
+	strict := f.strict && len(f.rules.rules) > 0
+	return a.watch(ctx, &watchFlags{rules: f.rules, cluster: f.cluster, log: f.log, output: "text", strict: strict})
 }

@@ -122,7 +122,10 @@ func TestStrictRefusesWhatValidateRefuses(t *testing.T) {
 	widget(e, "w", "two")
 	waitEcho(e, "w", "two")
 	k.Stop()
-	if result := e.Kindred(k.Args...); result.Code != 1 || !strings.Contains(result.Stderr, "txet") || len(result.Requests.Writes()) > 0 {
-		t.Error(result, result.Requests.Writes())
+	for _, dryRun := range []string{"--dry-run=false", "--dry-run"} {
+		result := e.Kindred(append(slices.Clone(k.Args), dryRun)...)
+		if result.Code != 1 || !strings.Contains(result.Stderr, "txet") || len(result.Requests.Writes()) > 0 {
+			t.Error(result, result.Requests.Writes())
+		}
 	}
 }
