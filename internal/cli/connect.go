@@ -31,20 +31,20 @@ type clusterFlags struct {
 // bind adds the flags that find a cluster.
 func (f *clusterFlags) bind(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the pod's own account)")
-	flags.StringVar(&f.overrides.CurrentContext, "context", "", "the kubeconfig's context, by `name`")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, then ~/.kube/config, then the pod's ServiceAccount)")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "the `name` of the kubeconfig context to use")
 	flags.StringVar(&f.overrides.AuthInfo.Impersonate, "as", "", "the `user` to impersonate")
 	flags.StringArrayVar(&f.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "a `group` to impersonate; may be repeated")
 }
 
 // bindState adds the flag of commands that read or write kindred's own records.
 func (f *clusterFlags) bindState(command *cobra.Command) {
-	command.Flags().StringVar(&f.stateNamespace, "state-namespace", "", "the `namespace` of Leases, certificates and records (default: the pod's, else the context's)")
+	command.Flags().StringVar(&f.stateNamespace, "state-namespace", "", "the `namespace` where kindred keeps its own state (default: the pod's namespace, or else the context's)")
 }
 
 // bindNamespaces adds the -n of commands that cover all namespaces unless told otherwise.
 func (f *clusterFlags) bindNamespaces(command *cobra.Command) {
-	command.Flags().StringSliceVarP(&f.namespaces, "namespace", "n", nil, "cover only the parents in these `namespaces` (default: all)")
+	command.Flags().StringSliceVarP(&f.namespaces, "namespace", "n", nil, "only the parents in these `namespaces` (default: all)")
 }
 
 // config returns how to reach the cluster, and the namespace of the context or the pod.

@@ -13,11 +13,11 @@ func (a *app) crdCommand() *cobra.Command {
 	f := &ruleFlags{namespace: "default"}
 	command := &cobra.Command{
 		Use:   "crd --rules PATH",
-		Short: "Print the CRDs that the rules' schemas stand for",
-		Long:  "Prints a CustomResourceDefinition for each rule that has a `schema`. It needs no cluster.",
+		Short: "Print the CRDs that kindred makes from the rules' schemas",
+		Long:  `Prints a CustomResourceDefinition for each rule that has spec.schema. It needs no cluster.`,
 		Example: `  kindred crd --rules site.yaml
 
-  # Install it yourself, where kindred may not
+  # Install it yourself, if kindred is not allowed to
   kindred crd --rules site.yaml | kubectl apply --server-side -f -`,
 		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error { return a.printCRDs(f) },

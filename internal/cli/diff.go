@@ -37,18 +37,24 @@ func (a *app) diffCommand() *cobra.Command {
 	f := &diffFlags{}
 	command := &cobra.Command{
 		Use:   "diff [--rules PATH] [-f PATH]",
-		Short: "Show what run would do now, and change nothing",
-		Long: "Prints a unified diff of what run would create, change, replace and delete, from the server's own dry run,\n" +
-			"with the requests that it would send, and says if maxDeletions would hold the change.\n" +
-			"With no --rules it takes the cluster's, as they run.\n" +
-			"Exits 0 if there is no change, 1 if there is, 2 on an error, and 3 for --fail-on.",
+		Short: "Show what the rules would change in the cluster",
+		Long: `Prints a unified diff of the objects that the rules would create, change, replace or delete, and lists the HTTP
+requests that they would send. It uses the API server's dry run, and changes nothing. It also says whether
+rollout.maxDeletions would hold the change for approval. Without --rules, it uses the rules that are running in
+the cluster.
+
+Exit codes:
+  0  nothing would change
+  1  something would change
+  2  there was an error
+  3  something would be removed, and --fail-on=delete is set`,
 		Example: `  # What would this edit of the rule do to the live parents?
   kindred diff --rules site.yaml
 
   # In CI: count the changes, and fail if anything would be removed
   kindred diff --rules site.yaml --summary --fail-on=delete
 
-  # What would follow from applying this parent?
+  # What would happen if I applied this parent?
   kindred diff --rules site.yaml --crd crd.yaml -f my-site.yaml`,
 		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -64,9 +70,9 @@ func (a *app) diffCommand() *cobra.Command {
 	f.cluster.bind(command)
 	f.cluster.bindState(command)
 	f.cluster.bindNamespaces(command)
-	command.Flags().StringArrayVarP(&f.parents, "filename", "f", nil, "a `path` with parents to take as applied, in place of the live ones; may be repeated")
-	command.Flags().BoolVar(&f.summary, "summary", false, "print each rule's revision and counts by action and kind, in place of the diff")
-	command.Flags().StringVar(&f.failOn, "fail-on", "", "with `delete`, exit 3 if anything would be deleted, replaced or undone")
+	command.Flags().StringArrayVarP(&f.parents, "filename", "f", nil, "a `path` with parents: show what would happen if you applied them; may be repeated")
+	command.Flags().BoolVar(&f.summary, "summary", false, "instead of the diff, print each rule's revision and count its changes by action and kind")
+	command.Flags().StringVar(&f.failOn, "fail-on", "", "set to `delete` to exit 3 if anything would be deleted, replaced or undone")
 	return command
 }
 

@@ -22,9 +22,10 @@ func (a *app) importCommand() *cobra.Command {
 	f := &importFlags{}
 	command := &cobra.Command{
 		Use:   "import PATH",
-		Short: "Write a rule, a sample and a test from a kro definition or a Helm chart",
-		Long: "Writes rule.yaml, sample.yaml and test.yaml, and lists what it could not carry over.\n" +
-			"If any of the files exists, or the rule would mean something else, nothing is written.",
+		Short: "Convert a kro definition or a Helm chart into a rule",
+		Long: `Writes rule.yaml, sample.yaml and test.yaml, and lists what it left out or what works differently in kindred.
+
+Nothing is written if one of the files already exists, or if the rule could not do what the original does.`,
 		Example: `  # From a kro ResourceGraphDefinition
   kindred import webapp.yaml --dir webapp
 
@@ -45,7 +46,7 @@ func (a *app) importCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&f.dir, "dir", ".", "the `folder` to write to")
-	command.Flags().BoolVar(&f.adopt, "adopt", false, "let the steps take over the objects that kro has made")
+	command.Flags().BoolVar(&f.adopt, "adopt", false, "let the rule take over the objects that kro has created")
 	return command
 }
 

@@ -22,10 +22,11 @@ func (a *app) initCommand() *cobra.Command {
 	f := &initFlags{}
 	command := &cobra.Command{
 		Use:   "init NAME | --crd PATH",
-		Short: "Write a starting rule, sample and test",
-		Long: "Writes rule.yaml, sample.yaml and test.yaml, which pass validate and test as they are.\n" +
-			"With a NAME, the rule defines a new kind of that name, and is a whole operator. With --crd, it is for that CRD's kind.\n" +
-			"If any of the files exists, nothing is written.",
+		Short: "Start a new operator: a rule, a sample and a test",
+		Long: `Writes rule.yaml, sample.yaml and test.yaml. They pass kindred validate and kindred test as they are.
+
+With a NAME, the rule defines a new kind of that name, so you need no CRD. With --crd, the rule watches the kind
+that the CRD defines. If one of the files already exists, nothing is written.`,
 		Example: `  # An operator for the new kind WebSite
   kindred init web-site --group web.example.com
 
@@ -55,9 +56,9 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.crd, "crd", "", "a `path` with the CustomResourceDefinition")
-	flags.StringVar(&f.group, "group", scaffold.DefaultGroup, "with a NAME, the new kind's API `group`")
-	flags.StringVar(&f.kind, "kind", "", "the parents' `kind`, if --crd holds several")
-	flags.StringVarP(&f.sample, "filename", "f", "", "a `path` with a sample parent (default: one is made up)")
+	flags.StringVar(&f.group, "group", scaffold.DefaultGroup, "the API `group` of the new kind, if you give a NAME")
+	flags.StringVar(&f.kind, "kind", "", "the `kind` to watch, if --crd holds several CRDs")
+	flags.StringVarP(&f.sample, "filename", "f", "", "a `path` with a sample parent (default: one is generated from the CRD)")
 	flags.StringVar(&f.dir, "dir", ".", "the `folder` to write to")
 	return command
 }

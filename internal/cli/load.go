@@ -29,8 +29,8 @@ func (f *ruleFlags) bind(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.rules, "rules", nil, "a `path` with rules: a file, a folder, or - for standard input; may be repeated")
 	flags.StringArrayVar(&f.crds, "crd", nil, "a `path` with CustomResourceDefinitions; may be repeated")
-	flags.StringArrayVar(&f.settings, "set", nil, "override a parameter, as `RULE.NAME=VALUE`; may be repeated")
-	flags.BoolVar(&f.allowExec, "allow-exec", false, "let exec steps run their programs")
+	flags.StringArrayVar(&f.settings, "set", nil, "override a rule's parameter, as `RULE.NAME=VALUE`; may be repeated")
+	flags.BoolVar(&f.allowExec, "allow-exec", false, "allow exec steps, which run programs on this machine")
 }
 
 // loaded is the rules and CRDs that a command was given.

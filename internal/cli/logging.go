@@ -14,8 +14,8 @@ import (
 type logFlags struct{ format, level string }
 
 func (f *logFlags) bind(command *cobra.Command) {
-	command.Flags().StringVar(&f.format, "log-format", "text", "`text` or json")
-	command.Flags().StringVar(&f.level, "log-level", "info", "debug, `info`, warn or error")
+	command.Flags().StringVar(&f.format, "log-format", "text", "the log's `format`: text or json")
+	command.Flags().StringVar(&f.level, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 }
 
 func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {

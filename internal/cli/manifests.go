@@ -41,17 +41,19 @@ func (a *app) manifestsCommand() *cobra.Command {
 	f := &manifestsFlags{}
 	command := &cobra.Command{
 		Use:   "manifests --rules PATH [--crd PATH]",
-		Short: "Print the cluster add-on that runs some rules",
-		Long: "Prints a whole installation, Namespace and CRDs included, with the least RBAC that the rules need.\n" +
-			"With --objects it prints the rules as cluster objects, each with its own ServiceAccount, for a kindred that the Helm chart has installed.\n" +
-			"It uses no cluster.",
+		Short: "Print the manifests that install kindred with your rules",
+		Long: `Prints everything that is needed to run the rules in a cluster: a Namespace, the CRDs, a Deployment, and only the
+RBAC that the rules need. This installation is called the add-on. The command itself needs no cluster.
+
+If you have installed kindred with its Helm chart, add --objects. It then prints only the rules, as Rule objects,
+each with its own ServiceAccount and roles.`,
 		Example: `  # Install, or upgrade
   kindred manifests --rules site.yaml --crd crd.yaml --image registry.example.com/kindred:v1 | kubectl apply -f -
 
-  # With Roles alone, for the parents in two namespaces
+  # Without cluster-wide permissions, for the parents in two namespaces
   kindred manifests --rules site.yaml --crd crd.yaml --namespaced --watch-namespace team-a,team-b
 
-  # As a Rule object, keeping the permissions that cleaning up after the earlier version needs
+  # As a Rule object, with the permissions to clean up after the earlier version too
   kindred manifests --objects --rules site.yaml --crd crd.yaml --previous old/site.yaml | kubectl apply -f -
 
   # As a NamespacedRule, which the admin of team-a can apply
@@ -66,18 +68,18 @@ func (a *app) manifestsCommand() *cobra.Command {
 	f.rules.bind(command)
 	flags := command.Flags()
 	flags.StringVar(&f.image, "image", "", "the `image` to run (default: kindred, tagged with this version)")
-	flags.StringVarP(&f.namespace, "namespace", "n", addon.DefaultNamespace, "the `namespace` that the add-on runs in; with --objects --namespaced, that of the rules")
-	flags.BoolVar(&f.namespaced, "namespaced", false, "grant Roles only, and cover only --namespace or --watch-namespace; with --objects, print NamespacedRules")
-	flags.BoolVar(&f.objects, "objects", false, "print the rules as cluster objects with their accounts and roles, and no add-on")
-	flags.StringVar(&f.stateNamespace, "state-namespace", "", "with --objects, the `namespace` that kindred runs in (default: --namespace, or "+addon.DefaultNamespace+" if that names the rules' own)")
-	flags.StringArrayVar(&f.previous, "previous", nil, "a `path` with earlier rules, whose permissions are kept for cleaning up after them; may be repeated")
+	flags.StringVarP(&f.namespace, "namespace", "n", addon.DefaultNamespace, "the `namespace` to install kindred in; with --objects --namespaced, the namespace for the NamespacedRules")
+	flags.BoolVar(&f.namespaced, "namespaced", false, "grant only Roles, and watch only --namespace or --watch-namespace; with --objects, print NamespacedRules")
+	flags.BoolVar(&f.objects, "objects", false, "print only Rule objects with their ServiceAccounts and roles, for a kindred that is already installed")
+	flags.StringVar(&f.stateNamespace, "state-namespace", "", "with --objects, the `namespace` that kindred runs in (default: --namespace, or "+addon.DefaultNamespace+" if that is the NamespacedRules' namespace)")
+	flags.StringArrayVar(&f.previous, "previous", nil, "a `path` with an earlier version of the rules: keep the permissions needed to clean up after it; may be repeated")
 	flags.StringSliceVar(&f.watched, "watch-namespace", nil, "with --namespaced, the `namespaces` of the parents (default: --namespace)")
-	flags.BoolVar(&f.suspend, "suspend", false, "run with every rule suspended, as for a restore")
-	flags.BoolVar(&f.strict, "strict", false, "treat an error of kindred validate as a rule that does not load, here and in the add-on")
-	flags.IntVar(&f.maxDeletions, "max-deletions", 0, "the rollout.maxDeletions of rules that set none (default: no limit)")
-	flags.IntVar(&f.replicas, "replicas", 2, "pods for each shard: one works, and the others stand by")
-	flags.IntVar(&f.shards, "shards", 1, "Deployments that share the parents")
-	flags.StringVar(&f.memory, "memory", "256Mi", "each pod's memory, as a `quantity`: its request, its limit and, a little lower, Go's")
+	flags.BoolVar(&f.suspend, "suspend", false, "suspend every rule, for example while you restore a backup")
+	flags.BoolVar(&f.strict, "strict", false, "refuse a rule in which kindred validate finds an error, both now and in the add-on")
+	flags.IntVar(&f.maxDeletions, "max-deletions", 0, "the default for rollout.maxDeletions: how much a change of a rule may remove without approval (default: no limit)")
+	flags.IntVar(&f.replicas, "replicas", 2, "the number of pods for each shard: one works, and the others stand by")
+	flags.IntVar(&f.shards, "shards", 1, "the number of Deployments to split the parents among")
+	flags.StringVar(&f.memory, "memory", "256Mi", "each pod's memory request and limit, as a `quantity`; GOMEMLIMIT is set a little lower")
 	return command
 }
 

@@ -22,10 +22,12 @@ func (a *app) releaseCommand() *cobra.Command {
 	f := &releaseFlags{}
 	command := &cobra.Command{
 		Use:   "release RULE",
-		Short: "Take away a retired rule's finalizers, marks and records",
-		Long: "Takes the rule's finalizers off its parents and its marks off their children, and deletes its records.\n" +
-			"No child is deleted, and no undo is sent. First delete the rule's object, or take it out of the files:\n" +
-			"a rule that still runs would find its children's names taken. A NamespacedRule is named NAMESPACE/NAME.",
+		Short: "Clean up after a rule that you have retired, and keep its children",
+		Long: `Removes the rule's finalizers from its parents, removes kindred's ownership labels and annotations from their
+children, and deletes what kindred has stored for the rule. It deletes no child, and sends no undo request.
+
+Stop the rule first: delete its Rule object, or take it out of the rules files. A rule that is still running would
+no longer recognize its children, and would fail with NameTaken. Name a NamespacedRule as NAMESPACE/NAME.`,
 		Example: `  # See what would change, and which undos would never be sent
   kindred release site --state-namespace kindred-system --dry-run
 

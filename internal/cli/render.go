@@ -30,14 +30,15 @@ func (a *app) renderCommand() *cobra.Command {
 	f := &renderFlags{}
 	command := &cobra.Command{
 		Use:   "render --rules PATH -f PATH",
-		Short: "Print the children of some parents, with no cluster",
-		Long: "Prints the children of the parents in -f as YAML that kubectl apply accepts, Secrets included.\n" +
-			"A child that is a parent too is followed by its own children.\n" +
-			"No request is sent. Steps that wait and objects that would be patched are named on standard error.\n" +
-			"A failed step exits 1.",
+		Short: "Print the children that a rule would create, without a cluster",
+		Long: `Prints the children of the parents in -f as YAML that kubectl apply accepts. The output includes Secrets with their
+values. If a child is itself the parent of one of the rules, its own children follow it.
+
+No HTTP request is sent. Steps that are waiting, and objects that would be patched, are listed on standard error.
+The exit code is 1 if a step fails.`,
 		Example: `  kindred render --rules site.yaml -f my-site.yaml --crd crd.yaml
 
-  # With what the cluster holds, and the status that would be written
+  # With objects from the cluster, and the status that the parent would get
   kubectl get deployments -o yaml | kindred render --rules site.yaml -f my-site.yaml --observed - --status`,
 		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.render(command.Context(), f) },
@@ -45,11 +46,11 @@ func (a *app) renderCommand() *cobra.Command {
 	f.rules.bind(command)
 	flags := command.Flags()
 	flags.StringArrayVarP(&f.parents, "filename", "f", nil, "a `path` with parents; may be repeated")
-	flags.StringArrayVar(&f.observed, "observed", nil, "a `path` with objects to treat as live; may be repeated")
+	flags.StringArrayVar(&f.observed, "observed", nil, "a `path` with objects to treat as existing in the cluster; may be repeated")
 	flags.BoolVar(&f.status, "status", false, "also print each parent with its new status")
-	flags.BoolVar(&f.patched, "patched", false, "also print each object that a patch changes, as it would stand")
-	flags.StringVarP(&f.rules.namespace, "namespace", "n", "default", "the `namespace` of objects that name none")
-	flags.StringVar(&f.now, "now", "", "the `time` of the pass, in RFC 3339 (default: the present)")
+	flags.BoolVar(&f.patched, "patched", false, "also print each object that a patch step changes, with the patch applied")
+	flags.StringVarP(&f.rules.namespace, "namespace", "n", "default", "the `namespace` for objects that have none")
+	flags.StringVar(&f.now, "now", "", "the `time` that expressions see as now, in RFC 3339 (default: the current time)")
 	return command
 }
 

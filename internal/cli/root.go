@@ -100,10 +100,12 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kindred",
 		Short: "A Kubernetes operator that is written as a YAML file",
-		Example: `  # See what a rule makes of a parent, with no cluster
+		Long: `kindred is a Kubernetes operator that is written as a YAML file, called a rule. A rule watches the objects of one
+kind, its parents. For each parent it creates other objects, its children, and keeps them as the rule says.`,
+		Example: `  # Print the children that a rule creates for a parent, without a cluster
   kindred render --rules site.yaml -f my-site.yaml
 
-  # Run it
+  # Run the rule against the current context
   kindred run --rules site.yaml --crd crd.yaml`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,

@@ -40,9 +40,11 @@ func (a *app) runCommand() *cobra.Command {
 	f := &runFlags{}
 	command := &cobra.Command{
 		Use:   "run --rules PATH [--crd PATH]",
-		Short: "Reconcile the parents of some rules, until stopped",
-		Long: "Installs the CRDs given, then keeps each parent's children and status as the rules say.\n" +
-			"Files that change are loaded again; while they have a mistake, the old rules go on.",
+		Short: "Run the operator until it is stopped",
+		Long: `Installs the CRDs that you give, and then keeps each parent's children and status as the rules say.
+
+When a rules file changes, kindred loads it again. If the new version has a mistake, kindred logs it and keeps
+running the old rules.`,
 		Example: `  # Against the current context
   kindred run --rules site.yaml --crd crd.yaml
 
@@ -68,28 +70,28 @@ func (a *app) runCommand() *cobra.Command {
 	f.cluster.bindNamespaces(command)
 	f.log.bind(command)
 	flags := command.Flags()
-	flags.BoolVar(&f.options.ClusterRules, "cluster-rules", false, "also run the cluster's Rule and NamespacedRule objects; --rules may then be left out")
+	flags.BoolVar(&f.options.ClusterRules, "cluster-rules", false, "also run the cluster's Rule and NamespacedRule objects; --rules is then optional")
 	flags.StringSliceVar(&f.options.AllowedEndpoints, "allow-endpoint", nil, "a `host` that NamespacedRules may call: HOST, HOST:PORT or *.DOMAIN; may be repeated (default: none)")
-	flags.BoolVar(&f.options.Once, "once", false, "stop when nothing is left to do but wait; exit 1 if a parent failed")
+	flags.BoolVar(&f.options.Once, "once", false, "exit once every parent is ready, waiting or failed; the exit code is 1 if one has failed")
 	flags.BoolVar(&f.options.Suspend, "suspend", false, "suspend every rule: install the CRDs and serve the webhooks, but reconcile nothing")
-	flags.IntVar(&f.maxDeletions, "max-deletions", 0, "rollout.maxDeletions for the rules that set none (default: no limit)")
-	flags.BoolVar(&f.options.KeepLastGood, "keep-last-good", false, "store each rule, and start with the stored ones if the files do not load")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "write nothing, and print what would be done, as kindred watch does")
-	flags.BoolVar(&f.strict, "strict", false, "treat an error of kindred validate --live as a rule that does not load")
-	flags.IntVar(&f.options.Workers, "workers", controller.DefaultWorkers, "parents reconciled at once")
-	flags.Float32Var(&f.options.QPS, "kube-api-qps", 0, "at most this many requests a second to the API server (default: no limit)")
-	flags.IntVar(&f.options.Burst, "kube-api-burst", 0, "requests allowed at once above --kube-api-qps (default: twice that)")
-	flags.DurationVar(&f.reloadDelay, "reload-delay", reload.DefaultDelay, "how long changed files must stay the same to be loaded; 0 turns reloading off")
-	flags.BoolVar(&f.options.LeaderElect, "leader-elect", false, "work only while holding a Lease, and stand by otherwise")
-	flags.StringVar(&f.options.LeaseName, "leader-elect-resource-name", election.DefaultName, "the Lease's `name`; a shard adds -I-of-N")
-	flags.DurationVar(&f.options.LeaseDuration, "leader-elect-lease-duration", election.DefaultDuration, "how soon a standby replaces a leader that has died, in whole seconds")
-	flags.StringVar(&f.shard, "shard", "0/1", "work on share `I/N` of the parents, counted from 0; several shards imply --leader-elect")
+	flags.IntVar(&f.maxDeletions, "max-deletions", 0, "the default for rollout.maxDeletions: how much a change of a rule may remove without approval (default: no limit)")
+	flags.BoolVar(&f.options.KeepLastGood, "keep-last-good", false, "store each rule in the cluster, and run the stored rules if the files do not load at startup")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "change nothing, and print what would be done, as kindred watch does")
+	flags.BoolVar(&f.strict, "strict", false, "refuse to load a rule in which kindred validate --live finds an error")
+	flags.IntVar(&f.options.Workers, "workers", controller.DefaultWorkers, "the number of parents to reconcile at the same time")
+	flags.Float32Var(&f.options.QPS, "kube-api-qps", 0, "the most requests per second to send to the API server (default: no limit)")
+	flags.IntVar(&f.options.Burst, "kube-api-burst", 0, "the most requests to send in a burst (default: twice --kube-api-qps)")
+	flags.DurationVar(&f.reloadDelay, "reload-delay", reload.DefaultDelay, "how long to wait after the last change of a file before reloading; 0 turns reloading off")
+	flags.BoolVar(&f.options.LeaderElect, "leader-elect", false, "elect a leader with a Lease, so that only one replica works at a time")
+	flags.StringVar(&f.options.LeaseName, "leader-elect-resource-name", election.DefaultName, "the `name` of the Lease; with shards, -I-of-N is appended")
+	flags.DurationVar(&f.options.LeaseDuration, "leader-elect-lease-duration", election.DefaultDuration, "how long it takes at most to replace a leader that has died, in whole seconds")
+	flags.StringVar(&f.shard, "shard", "0/1", "handle only shard `I/N` of the parents, where I counts from 0; more than one shard turns on --leader-elect")
 	flags.StringVar(&f.options.ProbeAddress, "health-probe-bind-address", ":8081", "the `address` of /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.options.MetricsAddress, "metrics-bind-address", ":8080", "the `address` of /metrics; 0 turns it off")
 	flags.StringVar(&f.options.PprofAddress, "pprof-bind-address", "", "the `address` of /debug/pprof (default: off)")
-	flags.StringVar(&f.options.Webhooks.Address, "webhook-bind-address", ":9443", "the `address` of the webhooks, if a rule has any")
+	flags.StringVar(&f.options.Webhooks.Address, "webhook-bind-address", ":9443", "the `address` to serve webhooks on, if a rule has any; 0 turns them off")
 	flags.StringVar(&f.webhookURL, "webhook-url", "", "the `URL` at which the API server reaches the webhooks (default: the add-on's Service)")
-	flags.StringVar(&f.options.Webhooks.CertDir, "tls-cert-dir", "", "the `folder` of the webhooks' certificate (default: kindred makes its own)")
+	flags.StringVar(&f.options.Webhooks.CertDir, "tls-cert-dir", "", "a `folder` with tls.crt, tls.key and optionally ca.crt for the webhooks (default: kindred makes its own)")
 	return command
 }
 

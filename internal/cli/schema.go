@@ -10,7 +10,7 @@ func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of a rules file, for editors",
-		Long:  "Prints a JSON Schema with which an editor completes and checks the keys of a rules file.",
+		Long:  `Prints a JSON Schema of the rules format. Your editor can use it to complete and check the keys of a rules file.`,
 		Example: `  kindred schema > rule.schema.json
 
   # Then, for the YAML language server, start the rules file with:

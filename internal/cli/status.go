@@ -22,13 +22,15 @@ func (a *app) statusCommand() *cobra.Command {
 	f := &statusFlags{}
 	command := &cobra.Command{
 		Use:   "status [RULE]",
-		Short: "Show how the rules in a cluster stand, with no rules files",
-		Long: "Prints each rule's revision, its parents by state, its rollout, what is held and the last error of loading.\n" +
-			"A NamespacedRule is named NAMESPACE/NAME.\n" +
-			"It changes nothing. It exits 0 however the rules stand, and 1 if it cannot find or read one.",
+		Short: "Show the status of the rules in a cluster",
+		Long: `Prints each rule's revision, how many of its parents are ready, the progress of its rollout, any change that waits
+for approval, and the last error from loading it. It needs no rules files, and changes nothing.
+
+Name a NamespacedRule as NAMESPACE/NAME. The exit code is 0 even if a rule is unhealthy, and 1 if a rule cannot be
+found or read.`,
 		Example: `  kindred status --state-namespace kindred-system
 
-  # One rule, for a tool to read
+  # One rule, as JSON
   kindred status site --state-namespace kindred-system -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 || (len(args) == 1 && !isRuleName(args[0])) {
@@ -42,7 +44,7 @@ func (a *app) statusCommand() *cobra.Command {
 	f.cluster.bind(command)
 	f.cluster.bindState(command)
 	f.cluster.bindNamespaces(command)
-	command.Flags().StringVarP(&f.output, "output", "o", "text", "`text` or json")
+	command.Flags().StringVarP(&f.output, "output", "o", "text", "the output `format`: text or json")
 	return command
 }
 

@@ -24,9 +24,10 @@ func (a *app) testCommand() *cobra.Command {
 	f := &testFlags{}
 	command := &cobra.Command{
 		Use:   "test PATH...",
-		Short: "Run rule tests, with no cluster",
-		Long: "Runs the files of kind RuleTest that are named, or that lie at any depth of the folders named.\n" +
-			"No request is sent. A test that fails is shown as a diff, and exits 1.",
+		Short: "Run the tests of your rules, without a cluster",
+		Long: `Runs the RuleTest files that you name. A folder is searched for them, with all of its subfolders.
+
+No HTTP request is sent. A test that fails is shown as a diff, and makes the exit code 1.`,
 		Example: `  kindred test .
 
   # After a change to the rule: rewrite the expectations, then review them
@@ -34,11 +35,11 @@ func (a *app) testCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, paths []string) error { return a.test(command.Context(), f, paths) },
 	}
 	flags := command.Flags()
-	flags.StringArrayVar(&f.settings, "set", nil, "override a parameter, as `RULE.NAME=VALUE`; may be repeated")
-	flags.BoolVar(&f.allowExec, "allow-exec", false, "let exec steps run their programs")
-	flags.BoolVar(&f.update, "update", false, "rewrite the expectations that are not met, and fill in empty ones")
+	flags.StringArrayVar(&f.settings, "set", nil, "override a rule's parameter, as `RULE.NAME=VALUE`; may be repeated")
+	flags.BoolVar(&f.allowExec, "allow-exec", false, "allow exec steps, which run programs on this machine")
+	flags.BoolVar(&f.update, "update", false, "write the actual results into the expectations that fail or are empty")
 	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `file`")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also name the tests that pass")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also list the tests that pass")
 	return command
 }
 

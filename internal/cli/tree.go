@@ -24,13 +24,14 @@ func (a *app) treeCommand() *cobra.Command {
 	f := &treeFlags{}
 	command := &cobra.Command{
 		Use:   "tree [--rules PATH] KIND/NAME",
-		Short: "Show why a parent is not ready, and change nothing",
-		Long: "Prints a live parent's steps and children as a tree, each with its state and the reason.\n" +
-			"Parents are named as for kubectl get: KIND/NAME..., KIND NAME..., or KIND for all in the namespace.\n" +
-			"With no --rules it takes the cluster's, as they run.",
+		Short: "Show why a parent is not ready",
+		Long: `Prints a parent's steps and children as a tree, each with its state and the reason for it. It changes nothing.
+
+Name parents as you would for kubectl get: KIND/NAME, KIND NAME..., or just KIND for all in the namespace.
+Without --rules, it uses the rules that are running in the cluster.`,
 		Example: `  kindred tree site/my-site -n team-a --state-namespace kindred-system
 
-  # Under a rule that you are editing
+  # With a rule that you are still editing
   kindred tree --rules site.yaml site/my-site -n team-a`,
 		RunE: func(command *cobra.Command, args []string) error { return a.tree(command.Context(), f, args) },
 	}

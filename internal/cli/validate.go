@@ -26,21 +26,21 @@ func (a *app) validateCommand() *cobra.Command {
 	f := &validateFlags{rules: ruleFlags{allowOnlyLibraries: true}}
 	command := &cobra.Command{
 		Use:   "validate --rules PATH [--crd PATH]",
-		Short: "Find the mistakes in some rules, with no cluster",
-		Long: "Checks every expression, child and status field against the CRDs given and the built-in kinds.\n" +
-			"Exits 1 on an error; warnings and notes leave the exit code at 0.",
+		Short: "Check rules for mistakes, without a cluster",
+		Long: `Checks every expression, child and status field against the CRDs that you give and the built-in Kubernetes kinds.
+The exit code is 1 if there is an error. Warnings and notes do not change it.`,
 		Example: `  kindred validate --rules site.yaml --crd crd.yaml
 
-  # Against the CRDs of the current context, for a tool to read
+  # Against the CRDs of the current context, with the findings as JSON
   kindred validate --rules rules/ --live -o json`,
 		Args: noArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.validate(command.Context(), f) },
 	}
 	f.rules.bind(command)
 	f.cluster.bind(command)
-	command.Flags().StringVarP(&f.rules.namespace, "namespace", "n", "default", "the `namespace` of a NamespacedRule that names none")
-	command.Flags().BoolVar(&f.live, "live", false, "take the schemas that --crd does not give from a cluster")
-	command.Flags().StringVarP(&f.output, "output", "o", "text", "`text` or json")
+	command.Flags().StringVarP(&f.rules.namespace, "namespace", "n", "default", "the `namespace` for a NamespacedRule that has none")
+	command.Flags().BoolVar(&f.live, "live", false, "read the schemas that --crd does not give from the cluster")
+	command.Flags().StringVarP(&f.output, "output", "o", "text", "the output `format`: text or json")
 	return command
 }
 

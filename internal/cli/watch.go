@@ -23,10 +23,12 @@ func (a *app) watchCommand() *cobra.Command {
 	f := &watchFlags{}
 	command := &cobra.Command{
 		Use:   "watch [--rules PATH]",
-		Short: "Follow parents and what the rules would do, and change nothing",
-		Long: "Prints a line for each event of a parent, and under it what the rule would create, change or delete;\n" +
-			"likewise when a child or a lookup changes that. It sends no write but dry runs, no request and no Event.\n" +
-			"With no --rules it takes the cluster's, as they run when it starts.",
+		Short: "Follow the parents live, and show what the rules would do",
+		Long: `Prints a line whenever a parent is added, changed or deleted. Below it comes what the rule would create, change or
+delete. It prints again when a child, or an object that the rule reads, changes that plan.
+
+It changes nothing: its writes are dry runs, and it sends no HTTP request and records no Event. Without --rules, it
+uses the rules that are running in the cluster when it starts.`,
 		Example: `  kindred watch --rules site.yaml
 
   # For a script
@@ -39,7 +41,7 @@ func (a *app) watchCommand() *cobra.Command {
 	f.cluster.bindState(command)
 	f.cluster.bindNamespaces(command)
 	f.log.bind(command)
-	command.Flags().StringVarP(&f.output, "output", "o", "text", "`text`, or json for an object on each line")
+	command.Flags().StringVarP(&f.output, "output", "o", "text", "the output `format`: text, or json for one object on each line")
 	return command
 }
 
