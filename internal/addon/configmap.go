@@ -64,7 +64,7 @@ func (p *planner) configMap() (object.Object, error) {
 	}
 	switch {
 	case size > maxConfigMap:
-		return nil, fmt.Errorf("the rules take %d KiB, and a ConfigMap holds %d; share them out among add-ons, each with its own --namespace", size>>10, maxConfigMap>>10)
+		return nil, fmt.Errorf("the rules take %d KiB, and a ConfigMap holds %d; split them among several add-ons, each with its own --namespace", size>>10, maxConfigMap>>10)
 	case size > maxForClientSideApply:
 		p.notef("the rules are large: use kubectl apply --server-side")
 	}
@@ -99,6 +99,6 @@ func (p *planner) noteFiles(r *rule.Rule) {
 		}
 	}
 	if p.AllowExec {
-		p.notef("kindred's own image holds no other program: --image must name one with those that the rules run")
+		p.notef("kindred's own image holds no other program: set --image to one that contains the programs of your exec steps")
 	}
 }

@@ -106,7 +106,7 @@ func (p *planner) kind(gvk kschema.GroupVersionKind) (object.Kind, bool) {
 }
 
 func (p *planner) noteGuess(kind object.Kind) {
-	p.notef("no CRD was given for %s, so its permissions rest on a guess of its plural, scope and status; give it with --crd", resourceOf(kind, ""))
+	p.notef("no CRD was given for %s, so its plural, scope and status subresource are guessed, and its permissions may be wrong; give the CRD with --crd", resourceOf(kind, ""))
 }
 
 func resourceOf(kind object.Kind, subresource string) kschema.GroupResource {

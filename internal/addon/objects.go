@@ -183,12 +183,12 @@ func (p *planner) noteEndpoints(r *rule.Rule) {
 			addresses = append(addresses, fmt.Sprint(tokenURL))
 		}
 		if e.Auth.HasSecretURL() {
-			p.notef("rule %s calls a host that a Secret names: ask a cluster's admin to run kindred with --allow-endpoint for it", r.Title())
+			p.notef("rule %s calls a host that a Secret names: ask a cluster admin to run kindred with --allow-endpoint for it", r.Title())
 			addresses = addresses[1:]
 		}
 		for _, text := range addresses {
 			if address, err := url.Parse(text); err == nil && address.Host != "" {
-				p.notef("rule %s calls %s: ask a cluster's admin to run kindred with --allow-endpoint=%[2]s", r.Title(), address.Host)
+				p.notef("rule %s calls %s: ask a cluster admin to run kindred with --allow-endpoint=%[2]s", r.Title(), address.Host)
 			}
 		}
 	}

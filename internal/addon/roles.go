@@ -19,7 +19,7 @@ func (n ruleNeeds) grantRBAC(step *rule.Step, kind object.Kind, namespaces []str
 	manifest := step.Needs.Manifest
 	if !strings.HasSuffix(kind.Kind, "Binding") {
 		if !n.grantRolePermissions(manifest, namespaces) {
-			n.notef("%s: the rules of this %s are computed, or too wide to pass on; kindred can make it only once you grant it the same", manifest.Pos(), kind.Kind)
+			n.notef("%s: the rules of this %s are computed, or too wide to grant automatically; kindred can create it only after you grant kindred the same permissions", manifest.Pos(), kind.Kind)
 		}
 		return
 	}

@@ -12,7 +12,7 @@ func (n ruleNeeds) grantSchema() {
 	}
 	parents := resourceOf(n.parent, "")
 	if len(n.confined) > 0 {
-		n.notef("Roles cannot let rule %s install the CRD %s, so a cluster's admin must, now and after each change of its schema: "+
+		n.notef("Roles cannot let rule %s install the CRD %s, so a cluster admin must, now and after each change of its schema: "+
 			"check it with `kindred diff`, and apply what `kindred crd` prints", n.rule.Title(), parents)
 		return
 	}

@@ -153,7 +153,7 @@ func (f *diffFlags) narrow(documents []source.Document, contextNamespace string)
 		if len(chosen) == 0 {
 			f.cluster.namespaces = append(f.cluster.namespaces, namespace)
 		} else if !slices.Contains(chosen, namespace) {
-			return "", misuse("%s: the object is in namespace %s, which -n leaves out", document.Pos, namespace)
+			return "", misuse("%s: the object is in namespace %s, which -n does not include", document.Pos, namespace)
 		}
 	}
 	return fallback, nil

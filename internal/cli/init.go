@@ -49,7 +49,7 @@ that the CRD defines. If one of the files already exists, nothing is written.`,
 				return a.initOperator(f, args[0])
 			}
 			if command.Flags().Changed("group") && f.crd != "" {
-				return misuse("--group is for a new kind, and --crd has its own")
+				return misuse("--group cannot be used with --crd, as the CRD already has a group")
 			}
 			return a.init(f)
 		},
@@ -65,7 +65,7 @@ that the CRD defines. If one of the files already exists, nothing is written.`,
 
 func (a *app) initOperator(f *initFlags, name string) error {
 	if f.kind != "" || f.sample != "" {
-		return misuse("--kind and -f need --crd; a NAME makes a new kind and its sample")
+		return misuse("--kind and -f need --crd: with a NAME, kindred init writes a new kind and its sample")
 	}
 	files, err := scaffold.Operator(name, f.group)
 	if err == nil {

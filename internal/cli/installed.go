@@ -17,7 +17,7 @@ func (a *app) loadIfGiven(f *ruleFlags, others ...[]string) (*loaded, error) {
 		return a.load(f, others...)
 	}
 	if len(f.settings) > 0 || f.allowExec {
-		return nil, misuse("--set and --allow-exec need --rules: the cluster's rules keep their parameters, and run no program here")
+		return nil, misuse("--set and --allow-exec need --rules: rules that are read from the cluster keep their own parameters, and cannot run exec steps on this machine")
 	}
 	if err := checkStdin(append(others, f.crds)); err != nil {
 		return nil, err

@@ -159,7 +159,7 @@ func (a *app) manifests(f *manifestsFlags) error {
 	// Only a warning, as in `run`: the cluster's built-in kinds may be newer than the schemas here.
 	for _, finding := range lint.CheckAll(given.rules, given.catalog) {
 		if finding.Severity == lint.Error {
-			a.notef("warning: %s: %s; kindred validate says more", finding.Pos, finding.Message)
+			a.notef("warning: %s: %s; run kindred validate for details", finding.Pos, finding.Message)
 		}
 	}
 	if len(installation.ForClusterAdmin) > 0 {
@@ -167,7 +167,7 @@ func (a *app) manifests(f *manifestsFlags) error {
 		if err != nil {
 			return err
 		}
-		a.notef("note: the role admin does not cover the following, so ask a cluster's admin to run:\nkubectl apply -f - <<'EOF'\n%sEOF", rest)
+		a.notef("note: a namespace admin may not apply the following, so ask a cluster admin to run:\nkubectl apply -f - <<'EOF'\n%sEOF", rest)
 	}
 	_, err = a.Out.Write(text)
 	return err
@@ -178,7 +178,7 @@ func (a *app) manifests(f *manifestsFlags) error {
 func (f *manifestsFlags) placeObjects(in *addon.Input) error {
 	for _, flag := range [...]string{"image", "replicas", "shards", "memory", "suspend", "max-deletions", "allow-exec"} {
 		if f.isGiven(flag) {
-			return misuse("--%s is for an add-on, and --objects prints none", flag)
+			return misuse("--%s is for an add-on, and cannot be used with --objects", flag)
 		}
 	}
 	switch {

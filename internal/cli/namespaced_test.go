@@ -49,7 +49,7 @@ func TestCommandsTakeANamespacedRule(t *testing.T) {
 
 	callKindred(t, "", "validate", "--rules", rules).wants(0, "no findings", "")
 	callKindred(t, parent, "render", "--rules", rules, "-f", "-", "-n", "shop", "--set", "site.path=b").wants(0, "namespace: shop", "(rule shop/site): not sent: PUT /b")
-	callKindred(t, parent, "render", "--rules", pinned, "-f", "-").wants(0, "", "the rule stays in namespace shop")
+	callKindred(t, parent, "render", "--rules", pinned, "-f", "-").wants(0, "", "the rule works only in namespace shop")
 	callKindred(t, "", "test", write("rule_test.yaml", teamRuleTest)).wants(0, "1 passed", "")
 	callKindred(t, "", "run", "--rules", pinned, "--allow-endpoint", "https://example.com").wants(2, "", "with no scheme or path")
 

@@ -88,7 +88,7 @@ func TestRenderOfParentsOnStandardInput(t *testing.T) {
 		"a List":               {"apiVersion: v1\nkind: List\nitems:\n- " + a + "\n- " + b, "", 0, both, ""},
 		"a typed list":         {`{"apiVersion": "crd.example.com/v1", "kind": "CRDResourceList", "items": [{"metadata": {"name": "a"}, "spec": {"foo": "one"}}]}`, "", 0, first, ""},
 		"another namespace":    {a, "-n team", 0, fooChild("a", "team", "one"), ""},
-		"another kind too":     {a + "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}", "", 0, first, "<stdin>:3:1: passed over, as no rule watches Pod"},
+		"another kind too":     {a + "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p}}", "", 0, first, "<stdin>:3:1: skipped, as no rule watches Pod"},
 		"no parent":            {"{apiVersion: v1, kind: Pod, metadata: {name: p}}", "", 1, "", "-f holds no parent"},
 		"one of two fails":     {fooParent("c", "{}") + "\n---\n" + a, "", 1, first, "CRDResource default/c (rule crd-resource): failed: "},
 		"a parent twice":       {a + "\n---\n" + a, "", 1, first, "is already made for"},

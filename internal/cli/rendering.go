@@ -128,10 +128,10 @@ func (r *rendering) explain(result *simulate.Result) {
 	switch result.State {
 	case engine.Unmatched:
 		if r.rule.Namespace != "" && r.rule.Namespace != r.id.Namespace {
-			r.notef("passed over, as the rule stays in namespace %s; -n sets the namespace of what names none", r.rule.Namespace)
+			r.notef("skipped, as the rule works only in namespace %s; use -n to set the namespace of objects that have none", r.rule.Namespace)
 			break
 		}
-		r.notef("passed over, as the rule's `watch` does not match it")
+		r.notef("skipped, as the rule's `watch` does not match it")
 	case engine.Paused:
 		r.notef("paused: %s", result.Message)
 	case engine.Deleting:

@@ -107,7 +107,7 @@ func (f *runFlags) check() (cluster.Shard, error) {
 	case f.options.Workers < 1 || f.options.QPS < 0 || f.options.Burst < 0:
 		return shard, misuse("--workers must be at least 1, and --kube-api-qps and --kube-api-burst cannot be negative")
 	case f.options.ClusterRules && len(f.rules.rules) == 0 && len(f.rules.settings) > 0:
-		return shard, misuse("--set is for the rules of --rules; a rule object has its parameters in spec.params")
+		return shard, misuse("--set needs --rules; to set the parameters of a rule object, edit its spec.params")
 	case f.maxDeletions < 0:
 		return shard, misuse("--max-deletions cannot be negative; leave it out for no limit")
 	case f.reloadDelay < 0:

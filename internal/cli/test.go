@@ -119,7 +119,7 @@ func checkSettingsUsed(settings []rule.Setting, reports []ruletest.Report) error
 	}
 	for _, s := range settings {
 		if !slices.Contains(tested, s.Rule) {
-			return misuse("--set %s.%s: no test is of a rule %s%s", s.Rule, s.Name, s.Rule, source.Suggest(s.Rule, tested))
+			return misuse("--set %s.%s: there is no test for a rule %s%s", s.Rule, s.Name, s.Rule, source.Suggest(s.Rule, tested))
 		}
 	}
 	return nil

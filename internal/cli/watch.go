@@ -101,7 +101,7 @@ func (a *app) watch(ctx context.Context, f *watchFlags) error {
 // dryRun is run --dry-run.
 func (a *app) dryRun(ctx context.Context, f *runFlags) error {
 	if f.options.Once {
-		return misuse("--dry-run goes on until it is stopped; to see once what run would do, use kindred diff")
+		return misuse("--dry-run cannot be used with --once; use kindred diff to print the changes once")
 	}
 	switch hasFiles := len(f.rules.rules) > 0; {
 	case !hasFiles && !f.options.ClusterRules:

@@ -126,7 +126,7 @@ func (i Installer) planDenied(ctx context.Context, denial error) (Plan, error) {
 	if i.Rule.IsObject {
 		command += " --objects"
 	}
-	denial = fmt.Errorf("%w; apply what `%s` prints for this rule, or have the CRD of `kindred crd` installed", denial, command)
+	denial = fmt.Errorf("%w; apply what `%s` prints for this rule, or ask a cluster admin to apply what `kindred crd` prints", denial, command)
 	lacking, err := i.lacks(ctx, "spec")
 	switch {
 	case err != nil:
@@ -134,7 +134,7 @@ func (i Installer) planDenied(ctx context.Context, denial error) (Plan, error) {
 	case lacking != "":
 		return Plan{}, fmt.Errorf("the cluster lacks %s, and kindred lacks a permission: %w", lacking, denial)
 	}
-	return Plan{Standing: Denied, Note: "the CRD has the rule's fields, and is left as it is for want of a permission: " + denial.Error()}, nil
+	return Plan{Standing: Denied, Note: "the CRD has the rule's fields, and is left as it is because kindred lacks a permission: " + denial.Error()}, nil
 }
 
 // lacks says what the served kind lacks of some top-level fields of the rule's, or returns "".
@@ -172,7 +172,7 @@ func isEstablished(live object.Object) bool {
 func checkFixed(live, wanted object.Object) error {
 	for _, path := range [...][]string{{"spec", "scope"}, {"spec", "names", "kind"}} {
 		if was, is := live.Text(path...), wanted.Text(path...); was != is && isEstablished(live) {
-			return fmt.Errorf("the change is refused: the %s is %s, and cannot become %s; that takes deleting the CRD with all its objects, which kindred never does",
+			return fmt.Errorf("the change is refused: the %s is %s, and cannot become %s; you would have to delete the CRD with all its objects, which kindred never does",
 				path[len(path)-1], was, is)
 		}
 	}
@@ -195,7 +195,7 @@ func (i Installer) checkParents(ctx context.Context, live, wanted object.Object,
 		return err
 	}
 	if err := i.list(ctx, crd.KindOf(live, crd.ReadVersion(live, wanted)), losses.Add); err != nil {
-		return fmt.Errorf("it may drop or invalidate what parents have stored, and they cannot all be seen: %w", err)
+		return fmt.Errorf("it may drop or invalidate fields of existing parents, and kindred cannot list all parents to check: %w", err)
 	}
 	if err := losses.Err(); err != nil {
 		return fmt.Errorf("%w; change those parents first, or keep the schema as it was", err)
@@ -244,7 +244,7 @@ func (i Installer) checkEarlierKind(ctx context.Context, gk kschema.GroupKind) e
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("whose parents cannot all be seen: %w; `kindred manifests --previous` keeps that permission", err)
+		return fmt.Errorf("and kindred cannot list all parents of that kind: %w; `kindred manifests --previous` keeps that permission", err)
 	case left != nil:
 		return fmt.Errorf("and %s would be left with no rule; delete those parents first, or give the new kind a rule of its own", left.ID().Key)
 	}

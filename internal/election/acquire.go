@@ -104,7 +104,7 @@ func (l *acquireLock) standBy(ctx context.Context, others []string, err error) {
 	}
 	l.logged = outcome
 	if err != nil {
-		l.Log.Warn("cannot stand for election, and will keep trying", "lease", l.Describe(), "error", err)
+		l.Log.Warn("cannot take part in the leader election; will retry", "lease", l.Describe(), "error", err)
 		return
 	}
 	l.Log.Info("standing by", "lease", l.Describe(), "until", strings.Join(others, ", ")+" stops")

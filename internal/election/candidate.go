@@ -147,7 +147,7 @@ func (c *Candidate) release(ctx context.Context) {
 		}
 	}
 	if err != nil {
-		c.Log.Warn("the Lease could not be handed over, and will lapse", "lease", c.lock.Describe(), "error", err)
+		c.Log.Warn("cannot release the Lease; another replica takes over when it expires", "lease", c.lock.Describe(), "error", err)
 		return
 	}
 	c.Log.Info("handed over the Lease", "lease", c.lock.Describe())

@@ -27,7 +27,7 @@ func (f Finder) Rules(ctx context.Context, actions []rule.Syntax) ([]*rule.Rule,
 	} else if err != nil {
 		return nil, err
 	} else if len(names) == 0 && slices.ContainsFunc(objects, func(o object.Object) bool { return loadedRevision(o) != "" }) {
-		f.Warn("the namespace %s holds no state of kindred's, so requests and Events show even if they were sent; give the --state-namespace that kindred runs with", f.State.Namespace)
+		f.Warn("the namespace %s holds no kindred state, so requests and Events are shown even if they were already sent; give the --state-namespace that kindred runs with", f.State.Namespace)
 	}
 
 	// Plug-ins stay off: whoever can write to the cluster must not be able to run a program here.
@@ -51,7 +51,7 @@ func (f Finder) Rules(ctx context.Context, actions []rule.Syntax) ([]*rule.Rule,
 	}
 	rules = rule.WithoutRenamed(rules)
 	if len(rules) == 0 {
-		return nil, fmt.Errorf("found no rule to take from the cluster, as an object or stored in the namespace %s: give --rules, or the --state-namespace that kindred runs with", f.State.Namespace)
+		return nil, fmt.Errorf("found no rule in the cluster, neither as an object nor stored in the namespace %s: give --rules, or the --state-namespace that kindred runs with", f.State.Namespace)
 	}
 	return rules, nil
 }

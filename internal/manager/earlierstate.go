@@ -31,7 +31,7 @@ func (o *objects) dropEarlierState(ctx context.Context, observed *object.Observe
 		namespace, err := o.env.Cluster.Get(ctx, cluster.Namespaces(), object.Key{Name: observed.ID.Namespace})
 		switch {
 		case apierrors.IsForbidden(err):
-			o.Log.Warn("cannot tell whether a rule's stored state is that of an earlier namespace, and uses it", "rule", name, "error", err)
+			o.Log.Warn("cannot check whether the rule's stored state belongs to a deleted namespace of the same name; using it anyway", "rule", name, "error", err)
 			continue
 		case err != nil:
 			return err
@@ -44,15 +44,15 @@ func (o *objects) dropEarlierState(ctx context.Context, observed *object.Observe
 		}
 		revisions := o.env.State.RolloutKey(name)
 		if o.Suspend || slices.ContainsFunc(secrets, func(secret object.Object) bool { return secret.Name() != revisions.Name }) {
-			return fmt.Errorf("an earlier namespace of this name has left the state of the rule %s; "+
-				"choose another name, or have a cluster's admin run `kindred release %s/NAME` for it", name, observed.ID.Namespace)
+			return fmt.Errorf("kindred still has state for the rule %s from an earlier namespace of this name; "+
+				"choose another name, or ask a cluster admin to run `kindred release %s/NAME` for it", name, observed.ID.Namespace)
 		}
 		// The UID spares what another replica has stored since.
 		_, err = o.env.Cluster.Delete(ctx, cluster.Secrets(), revisions, secrets[0].UID(), false)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		o.Log.Info("deleted the revisions that an earlier namespace of this name has left", "rule", name, "namespace", observed.ID.Namespace)
+		o.Log.Info("deleted the stored revisions of an earlier namespace of the same name", "rule", name, "namespace", observed.ID.Namespace)
 	}
 	return nil
 }

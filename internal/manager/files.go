@@ -99,7 +99,7 @@ func (m *manager) reload(ctx context.Context, f *Files, stable reload.Content) r
 	case ctx.Err() != nil:
 	case err != nil:
 		m.metrics.Reloaded(false)
-		m.Log.Error("the changed files cannot be used, and the old rules go on", "error", err)
+		m.Log.Error("cannot load the changed files, so the old rules go on running", "error", err)
 	default:
 		verdict = reload.Taken
 		m.metrics.Reloaded(true)

@@ -38,7 +38,7 @@ func (m *manager) start(ctx context.Context, f *Files) error {
 	f.outcome.setRules(rules, m.storesRevisions)
 	f.outcome.setError(failure)
 	m.metrics.Reloaded(false)
-	m.Log.Error("the files cannot be used, and the stored rules run", "rules", len(rules), "error", failure)
+	m.Log.Error("cannot load the files, so the stored rules run instead", "rules", len(rules), "error", failure)
 	return nil
 }
 

@@ -45,7 +45,7 @@ func (w *statusWriter) syncFinalizer(
 			return nil, nil
 		}
 		if err != nil {
-			waitsFor = fmt.Sprintf("cannot tell whether parents carry the rule's finalizer: %v; mend that, or take the finalizer %s off this Rule and use `kindred release %s`",
+			waitsFor = fmt.Sprintf("cannot tell whether parents carry the rule's finalizer: %v; fix that, or remove the finalizer %s from this Rule and run `kindred release %s`",
 				err, ruleobject.Finalizer, s.name())
 		}
 		if waitsFor == "" {
@@ -98,7 +98,7 @@ func describeWait(ruleName, kind string, keys []object.Key) string {
 	if more := len(keys) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Sprintf("the rule goes on until no %s carries its finalizer: %s; delete them, or use `kindred release %s`",
+	return fmt.Sprintf("the rule keeps running until no %s carries its finalizer: %s; delete them, or run `kindred release %s`",
 		kind, strings.Join(names, ", "), ruleName)
 }
 

@@ -40,7 +40,7 @@ func (w *statusWriter) writeLibraries(ctx context.Context) {
 			continue
 		}
 		if err := w.writeLibrary(ctx, *watch, last); last.retry.note(ctx, err) {
-			w.Log.Warn("the status of a Library cannot be updated, and will be tried again", "library", name, "error", err)
+			w.Log.Warn("cannot update the status of a Library; will retry", "library", name, "error", err)
 		}
 	}
 	w.checked = remembered

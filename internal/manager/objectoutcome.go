@@ -63,6 +63,6 @@ func (w *statusWriter) markUnloaded(ctx context.Context, standings []standing, r
 	}
 	if err := errors.Join(errs...); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		w.leftAfter = time.Now().Add(maxRetryInterval)
-		w.Log.Warn("cannot note which rule objects have been deleted, and will try again", "error", err)
+		w.Log.Warn("cannot record which rule objects have been deleted; will retry", "error", err)
 	}
 }

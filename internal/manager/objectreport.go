@@ -21,7 +21,7 @@ func (m *manager) conditionOf(s standing, runner controller.Runner, isSettled bo
 	case runner == nil:
 		return ruleobject.LoadFailed, "the rule does not run: " + errorText(s.err)
 	case s.err != nil:
-		return ruleobject.LoadFailed, fmt.Sprintf("revision %s goes on, as this one does not load: %s", s.rule.Revision, errorText(s.err))
+		return ruleobject.LoadFailed, fmt.Sprintf("revision %s keeps running, because the new version does not load: %s", s.rule.Revision, errorText(s.err))
 	case s.rule.Suspend:
 		return ruleobject.Suspended, "spec.suspend is set: the rule writes and sends nothing"
 	case m.Suspend:

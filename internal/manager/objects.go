@@ -129,7 +129,7 @@ func (o *objects) follow(ctx context.Context) {
 	for o.wait(ctx, retryInterval) == nil {
 		watchErr := o.watchErr()
 		if watchErr != nil && !wasFailing {
-			o.Log.Error("changes of the rule objects are not seen, and the rules go on as they were", "error", watchErr)
+			o.Log.Error("cannot watch the rule objects; the rules keep running as they were", "error", watchErr)
 		}
 		wasFailing = watchErr != nil
 		o.retryLibraries(ctx)
@@ -221,7 +221,7 @@ func (o *objects) refusalOf(namespace string, nth int) error {
 	case namespace == o.StateNamespace:
 		return errors.New("metadata.namespace: a NamespacedRule cannot run in kindred's state namespace, which holds the accounts and records of other rules")
 	case nth > MaxRulesPerNamespace:
-		return fmt.Errorf("metadata.namespace: a namespace can have %d NamespacedRules, and this one has that many older ones", MaxRulesPerNamespace)
+		return fmt.Errorf("metadata.namespace: a namespace can have %d NamespacedRules at most, and this namespace has reached that limit; delete one of the others", MaxRulesPerNamespace)
 	}
 	return nil
 }

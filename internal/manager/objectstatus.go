@@ -108,7 +108,7 @@ func (w *statusWriter) round(ctx context.Context) {
 			continue
 		}
 		if err := w.write(ctx, s, runner, last); last.retry.note(ctx, err) {
-			w.Log.Warn("a rule object cannot be updated, and will be tried again", "object", s.key.String(), "error", err)
+			w.Log.Warn("cannot update a rule object; will retry", "object", s.key.String(), "error", err)
 		}
 	}
 	w.written = remembered

@@ -103,7 +103,7 @@ func (m *manager) storeOutcomes(leading context.Context, o *loadOutcome) (stop f
 			again, err := m.storeOutcome(ctx, o, isNews)
 			cancel()
 			if err != nil && leading.Err() == nil {
-				m.Log.Warn("the outcome of loading the files could not be stored, and will be tried again", "error", err)
+				m.Log.Warn("cannot store the result of loading the files; will retry", "error", err)
 			}
 			var later <-chan time.Time
 			if again || err != nil {

@@ -66,7 +66,7 @@ func (m *manager) ruleReadiness(strict bool) (lines []string, run bool) {
 		return lines, run
 	}
 	if err := m.objects.watchErr(); err != nil {
-		lines = append(lines, "changes of the rule objects are not seen: "+err.Error())
+		lines = append(lines, "cannot watch the rule objects: "+err.Error())
 		run = run && !strict
 	}
 	for _, s := range m.objects.all() {

@@ -42,7 +42,7 @@ func (m *manager) newWebhooks(env *controller.Env) *webhooks {
 	case m.Once:
 		w.caveat = "with --once, the rules' webhooks are served but not registered"
 	case options.URL == nil && os.Getenv("KUBERNETES_SERVICE_HOST") == "":
-		w.caveat = "this is not a pod, and the API server will call the webhooks at the Service " + webhook.ServiceName + "; give --webhook-url if that does not lead here"
+		w.caveat = "kindred is not running in a pod, but the API server will call the webhooks at the Service " + webhook.ServiceName + "; set --webhook-url if that Service does not lead to this process"
 	}
 	w.server = webhook.New(webhook.Options{Env: env, Actions: m.Actions, Address: options.Address, URL: options.URL, CertDir: options.CertDir, Passive: m.Once})
 	return w

@@ -30,7 +30,7 @@ func (p *Planner) PlanCRDs(ctx context.Context, crds []object.Object, log *slog.
 		if apierrors.IsForbidden(err) {
 			var served bool
 			if _, served, err = p.env.Cluster.Discovery.Preferred(ctx, kind); served {
-				log.Warn("the installed CRD may not be read, and is taken to be the one given", "crd", crd.Name())
+				log.Warn("no permission to read the installed CRD; assuming that it matches the one given", "crd", crd.Name())
 				continue
 			}
 		}

@@ -76,7 +76,7 @@ func (pc *planClient) collectGarbage(ctx context.Context) {
 		}
 		e, err := pc.entryFor(ctx, child.Kind, child.ID.Key)
 		if err != nil {
-			pc.plan.Warnings = append(pc.plan.Warnings, fmt.Sprintf("a %s that would go with it is not shown: %s", child.ID.Kind, pc.scrub(err.Error())))
+			pc.plan.Warnings = append(pc.plan.Warnings, fmt.Sprintf("a %s that would be deleted with it is not shown: %s", child.ID.Kind, pc.scrub(err.Error())))
 			continue
 		}
 		e.sent = nil

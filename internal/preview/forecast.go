@@ -72,7 +72,7 @@ func (p *Planner) forecast(ctx context.Context, r *rule.Rule, s *Survey, progres
 	f.Earlier = len(rollout.Removed)
 	f.IsHeld = rollout.Held() != nil
 	if !f.IsHeld && len(p.env.Namespaces) > 0 {
-		s.notef("rule %s: parents that -n leaves out count towards maxDeletions too", r.Title())
+		s.notef("rule %s: the parents outside -n count towards maxDeletions too", r.Title())
 	}
 	return f
 }

@@ -173,7 +173,7 @@ func pendingReason(c Change) string {
 		for _, field := range c.Fields() {
 			paths = append(paths, field.Path)
 		}
-		return fmt.Sprintf("it has yet to be changed: %s", cmp.Or(few(paths), "kindred's own marks"))
+		return fmt.Sprintf("it has yet to be changed: %s", cmp.Or(few(paths), "kindred's own labels and annotations"))
 	}
 }
 

@@ -119,7 +119,7 @@ func (p *Planner) simulate(ctx context.Context, in engine.Input, j job) (*Plan, 
 			break
 		}
 		if pass == maxPasses {
-			pc.plan.Warnings = append(pc.plan.Warnings, "the rule does not come to rest; this is only how it begins")
+			pc.plan.Warnings = append(pc.plan.Warnings, "the rule keeps making changes in every pass; only the first passes are shown")
 			break
 		}
 		in.Carry, in.Parent = report.Carry, object.Observe(pc.parent, engine.ParentTransform(in.Rule, in.Kind))

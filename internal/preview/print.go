@@ -130,7 +130,7 @@ func (c Change) headline() []span {
 	}
 	spans := []span{{c.Verb.colour(), verb + " " + c.ID.String()}}
 	if c.Verb == Update && len(c.Fields()) == 0 {
-		spans = append(spans, span{faint, " (only kindred's own marks)"})
+		spans = append(spans, span{faint, " (only kindred's own labels and annotations)"})
 	}
 	if c.Local != "" {
 		spans = append(spans, span{faint, " (compared locally: " + c.Local + ")"})

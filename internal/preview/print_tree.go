@@ -19,7 +19,7 @@ func rootOf(plan *Plan) *Node {
 	}
 	state, reason := plan.State, plan.Message
 	if (isPending && state == engine.Waiting) || (len(plan.Changes)+len(plan.Requests) > 0 && state == engine.Ready) {
-		state, reason = Pending, "kindred has work to do; if this lasts, see that it runs with this rule, and read its log"
+		state, reason = Pending, "kindred has work to do; if this lasts, check that kindred is running with this rule, and read its log"
 		if plan.OtherRevision != "" {
 			reason = ""
 		}

@@ -126,7 +126,7 @@ func (p *Planner) noteProblems(s *Survey, c *controller.RuleController) {
 		case refused.Kind == c.Kind():
 			s.Errors = append(s.Errors, fmt.Errorf("rule %s: %w", c.Rule.Title(), problem))
 		case apierrors.IsForbidden(problem) && refused.Kind == cluster.Secrets() && refused.Key.Namespace == p.env.State.Namespace && c.Rule.KeepsState():
-			s.Notes = append(s.Notes, fmt.Sprintf("rule %s: its records in namespace %s may not be read, so requests and Events show even if they were sent",
+			s.Notes = append(s.Notes, fmt.Sprintf("rule %s: you may not read its records in namespace %s, so requests and Events are shown even if they were already sent",
 				c.Rule.Title(), p.env.State.Namespace))
 		default:
 			s.Notes = append(s.Notes, fmt.Sprintf("rule %s: %v", c.Rule.Title(), problem))

@@ -161,7 +161,7 @@ func (w *watcher) work(ctx context.Context, i item) {
 	case ctx.Err() != nil:
 		return
 	case err != nil:
-		w.env.Log.Warn("a plan could not be made, and will be tried again", "rule", i.rule, "parent", i.key.String(), "error", err)
+		w.env.Log.Warn("cannot work out what the rule would do; will retry", "rule", i.rule, "parent", i.key.String(), "error", err)
 		w.queue.AddAfter(i, retryInterval)
 	case plan == nil && len(events) > 0 && events[len(events)-1].Type != Deleted:
 		w.queue.AddAfter(i, notYet)

@@ -22,7 +22,7 @@ func (r *Release) retiredObject(ctx context.Context) (object.Object, error) {
 	case o == nil || o.Get("metadata", "deletionTimestamp") != nil:
 		return o, err
 	}
-	refusal := fmt.Errorf("the %s %s still exists, and would find its children's names taken: delete it first", o.Text("kind"), r.Title)
+	refusal := fmt.Errorf("the %s %s still exists, and would no longer recognize its children: delete it first", o.Text("kind"), r.Title)
 	if r.DryRun {
 		r.Warn(refusal.Error())
 		return nil, nil

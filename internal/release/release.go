@@ -80,7 +80,7 @@ func (r *Release) Run(ctx context.Context) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("the rule is not fully released; mend this and run the command again:\n%w", err)
+		return fmt.Errorf("the rule is not fully released; fix this and run the command again:\n%w", err)
 	case len(r.Namespaces) > 0:
 		r.Warn(fmt.Sprintf("%s stays, as it may serve other namespaces; to finish, leave out -n or delete it", configMap.ID()))
 		return nil
@@ -105,7 +105,7 @@ func (r *Release) unknown(ctx context.Context) error {
 	} else if len(others) > 0 {
 		hint = "the rules there are " + strings.Join(others, ", ")
 	}
-	return fmt.Errorf("the namespace %s knows of no rule %s: %s", r.State.Namespace, r.Title, hint)
+	return fmt.Errorf("the state namespace %s has no rule %s: %s", r.State.Namespace, r.Title, hint)
 }
 
 // unshared returns the finalizers that no other rule puts on the same kind, as a renamed one may.

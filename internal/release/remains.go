@@ -80,7 +80,7 @@ func (r *Release) parents(ctx context.Context, stored state.Kind, finalizers []s
 	})
 	for _, parent := range found {
 		if parent.Get("metadata", "deletionTimestamp") != nil {
-			r.Warn(fmt.Sprintf("%s is being deleted, and will go without the rule's cleaning up", parent.ID()))
+			r.Warn(fmt.Sprintf("%s is being deleted, and the rule will not clean up after it", parent.ID()))
 		}
 	}
 	return r.each(ctx, found, "finalizer removed", r.patcher(kind, func(parent object.Object) map[string]any {

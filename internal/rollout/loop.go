@@ -240,7 +240,7 @@ func stalled(r *state.Rollout) error {
 	switch {
 	case r == nil:
 	case r.Held() != nil:
-		return fmt.Errorf("the change is held, as it would remove %s; to let it, set rollout.approve to %s", state.DescribeRemovals(r.Held()), r.Target)
+		return fmt.Errorf("the change is held, as it would remove %s; to let it pass, set rollout.approve to %s", state.DescribeRemovals(r.Held()), r.Target)
 	case r.Halted() != "":
 		return fmt.Errorf("the rollout of revision %s has halted: %s", r.Target, r.Halted())
 	}

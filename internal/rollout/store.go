@@ -193,7 +193,7 @@ func (c *Coordinator) publish(r *state.Rollout) {
 func (l *loop) load(r *state.Rollout, revision string) (*rule.Rule, error) {
 	stored, err := r.Revisions[revision].LoadFor(l.rule, l.RuleOptions)
 	if err != nil {
-		return nil, fmt.Errorf("the stored revision %s no longer loads; deleting the Secret %s and restarting lets the rule in the files run on all parents at once: %w",
+		return nil, fmt.Errorf("the stored revision %s no longer loads; to skip the rollout and apply the current rule to all parents at once, delete the Secret %s and restart kindred: %w",
 			revision, l.Env.State.RolloutKey(l.name), err)
 	}
 	return stored, nil

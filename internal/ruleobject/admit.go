@@ -91,7 +91,7 @@ func hasSuccessor(old Candidate, candidates []Candidate) bool {
 func clash(r, other *rule.Rule) error {
 	switch {
 	case r.Name == other.Name:
-		return fmt.Errorf("metadata.name: the rule %s is also in kindred's files; this object takes over once it has left them", other.Title())
+		return fmt.Errorf("metadata.name: the rule %s is also in kindred's files; this object takes over once you remove the rule from those files", other.Title())
 	case r.HasName(other.Name):
 		return fmt.Errorf("spec.formerly: the rule %s is still loaded: delete it, or the two would fight over its children", other.Title())
 	case other.HasName(r.Name):

@@ -128,7 +128,7 @@ func statusSchema() fields {
 		maps.Copy(properties, summary)
 		return properties
 	}
-	return record("How the rule stands. kindred writes it.", withSummary(fields{
+	return record("The rule's status, which kindred writes.", withSummary(fields{
 		"shards": fields{"type": "array", "description": "What each shard reports, if there are several.", "items": record("One shard's report.", withSummary(fields{
 			"shard":   of("string", "The shard, as I/N."),
 			"reason":  of("string", "The reason of Ready on this shard."),
@@ -146,7 +146,7 @@ func conditionsSchema(description string) fields {
 			"type":               of("string", "The condition's name."),
 			"status":             of("string", "True, False or Unknown."),
 			"reason":             of("string", "Why, in one word."),
-			"message":            of("string", "Why, for people."),
+			"message":            of("string", "Why, in a sentence."),
 			"observedGeneration": of("integer", "The generation that the condition is about."),
 			"lastTransitionTime": of("string", "When the status last changed."),
 		}},

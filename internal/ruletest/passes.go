@@ -42,7 +42,7 @@ func (s *subject) runPasses(ctx context.Context, test *source.Node) (outcomes []
 	}
 	for i, pass := range passesOf(test) {
 		if tr.Parent() == nil {
-			return outcomes, problem(pass.Pos, "the parent has gone, so there can be no further pass")
+			return outcomes, problem(pass.Pos, "the parent has been deleted, so there can be no further pass")
 		}
 		if i > 0 && (pass.Get("rules") != nil || pass.Get("params") != nil) {
 			rules = cmp.Or(pass.Get("rules"), rules)
@@ -70,7 +70,7 @@ func (s *subject) runPasses(ctx context.Context, test *source.Node) (outcomes []
 		}
 		outcomes = append(outcomes, portable(r, tr.outcome(result)))
 		if response := unused(); response != nil {
-			return outcomes, problem(response.Pos, "no request of this pass got this response")
+			return outcomes, problem(response.Pos, "this response is unused: no request of this pass matches it")
 		}
 	}
 	return outcomes, nil

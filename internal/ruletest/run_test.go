@@ -69,7 +69,7 @@ func TestVerdicts(t *testing.T) {
 		{register + "responses: [{status: 403}]\nexpect: {state: failed, message: 403 Forbidden}", ""},
 		{register + "responses: [{method: post, path: /things, headers: {etag: 2}, body: {id: x7}}]\nexpect: {status: {entry: x7, version: '2'}}\n" +
 			"then: [{expect: {requests: []}}, {delete: true, expect: {state: gone, requests: [{method: DELETE, path: /things/x7}]}}]", ""},
-		{register + "responses: [{path: /other}]\nexpect: {state: waiting}", "t.yaml:8:17: no request of this pass got this response"},
+		{register + "responses: [{path: /other}]\nexpect: {state: waiting}", "t.yaml:8:17: this response is unused"},
 
 		// From one revision to the next.
 		{register + "responses: [{body: {id: x7}, headers: {etag: 2}}]\nexpect: {removed: []}\n" +
@@ -95,7 +95,7 @@ func TestVerdicts(t *testing.T) {
 		{ready + "then: [{remove: [ConfigMap/b]}]", "t.yaml:8:22: there is no ConfigMap/b; there is ConfigMap/a"},
 		{ready + "then: [{ready: [ConfigMap/a]}]", "write one under `patch`"},
 		{ready + "then: [{edit: {metadata: {name: b}}}]", "keeps its kind, name and namespace"},
-		{ready + "then: [{delete: true}, {after: 1s}]", "the parent has gone"},
+		{ready + "then: [{delete: true}, {after: 1s}]", "the parent has been deleted"},
 	} {
 		if report, got := run(t, withHead(c[0]), false); !strings.Contains(got, c[1]) || (got == "") != (c[1] == "") || len(report.Results()) != 1 {
 			t.Errorf("%s\nwant: %s\ngot: %s", c[0], c[1], got)

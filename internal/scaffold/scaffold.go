@@ -101,7 +101,7 @@ func validSample(kind object.Kind, s *schema.Schema, given object.Object) (sampl
 	if given != nil {
 		return nil, nil, fmt.Errorf("the sample is not valid: %w", err)
 	}
-	return nil, nil, fmt.Errorf("cannot make up a %s that the CRD accepts (%w): write one, and give it with -f", kind.Kind, err)
+	return nil, nil, fmt.Errorf("cannot generate a sample %s that the CRD accepts (%w): write one, and give it with -f", kind.Kind, err)
 }
 
 func hasShape(t *schema.Type, shape schema.Shape) bool {

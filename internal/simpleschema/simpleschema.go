@@ -134,7 +134,7 @@ func (p *parser) object(n *source.Node) *field {
 	hasDefaults, isSound := false, true
 	for _, entry := range n.Entries() {
 		if entry.Key == "" || strings.Contains(entry.Key, "${") {
-			p.problemf(entry.Pos, "a field's name is written out, and is not empty")
+			p.problemf(entry.Pos, "a field's name cannot be empty or contain an expression")
 		}
 		// kubectl has made this of the name before kindred sees a rule object, so the spelling cannot decide.
 		if entry.Key == "true" || entry.Key == "false" {
@@ -198,7 +198,7 @@ func (p *parser) typeOf(n *source.Node, start, end int) *field {
 		p.problemf(pos, "a type is missing here, such as `string`")
 		return nil
 	case strings.Contains(text, "${"):
-		p.problemf(pos, "a schema is written out: no expression is allowed here")
+		p.problemf(pos, "no expression is allowed in a schema: write the type itself")
 		return nil
 	case hasMore && strings.Contains(text, "="):
 		p.problemf(n.PosAt(start+len(first)), "put `|` between the type and its markers")

@@ -81,7 +81,7 @@ func (s Store) ReadInventory(ctx context.Context, ruleName string) (Inventory, o
 		return inventory, nil, fmt.Errorf("the ConfigMap %s does not hold a rule's inventory; delete it, or choose another --state-namespace", key)
 	}
 	if inventory.Version > inventoryVersion {
-		return inventory, nil, fmt.Errorf("the ConfigMap %s was written by a later release of kindred; upgrade", key)
+		return inventory, nil, fmt.Errorf("the ConfigMap %s was written by a later release of kindred; upgrade kindred to that release", key)
 	}
 	return inventory, configMap, nil
 }

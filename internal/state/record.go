@@ -62,9 +62,9 @@ func DecodeRecord(secret object.Object) (action.Record, error) {
 	}
 	switch {
 	case err != nil:
-		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s is damaged; deleting it makes kindred send its requests anew", key)
+		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s is damaged; if you delete the Secret, kindred sends the parent's requests again", key)
 	case record.Version > action.RecordVersion:
-		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s was written by a later release of kindred; upgrade", key)
+		return action.Record{}, action.Failf(action.ReasonAPI, "the record in Secret %s was written by a later release of kindred; upgrade kindred to that release", key)
 	}
 	record.Deletion = deletionOf(secret)
 	return record, nil

@@ -142,9 +142,9 @@ func DecodeRollout(secret object.Object) (*Rollout, error) {
 	}
 	switch key := secret.ID().Key; {
 	case err == nil && rollout.Version > rolloutVersion:
-		return nil, fmt.Errorf("the Secret %s was written by a later release of kindred; upgrade", key)
+		return nil, fmt.Errorf("the Secret %s was written by a later release of kindred; upgrade kindred to that release", key)
 	case err != nil || rollout.Current == "":
-		return nil, fmt.Errorf("the revisions in Secret %s are damaged; deleting it lets the rule in the files run on all parents at once", key)
+		return nil, fmt.Errorf("the revisions in Secret %s are damaged; delete the Secret to skip the rollout and apply the current rule to all parents at once", key)
 	}
 	return &rollout, nil
 }

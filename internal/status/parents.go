@@ -35,7 +35,7 @@ func (r Reader) count(ctx context.Context, s *Rule, inventory state.Inventory, s
 		s.notef("its parents cannot be counted: %v", err)
 		return
 	}
-	s.notef("every %s is counted, whether the rule selects it or not, by the Ready condition if the rule writes one", inventory.Parents[0].Kind)
+	s.notef("every %s is counted, even if the rule does not select it; the states come from the Ready condition, if the rule writes one", inventory.Parents[0].Kind)
 }
 
 // countByPlans judges each parent by the revision that it is on.

@@ -32,10 +32,10 @@ func (s Rule) text() string {
 	}
 	line("revision", cmp.Or(s.Revision, "unknown"))
 	if s.Unloaded {
-		line("unloaded", "it has left the files or the cluster; kindred release "+s.Name+" takes away what it has left")
+		line("unloaded", "the rule is no longer in the files or the cluster; to clean up after it, run kindred release "+s.Name+"")
 	}
 	if s.Suspended {
-		line("suspended", "it has spec.suspend, and does nothing")
+		line("suspended", "spec.suspend is set, so the rule does nothing")
 	}
 	line("parents", parentsText(s.Parents))
 	if r := s.Rollout; r != nil {

@@ -94,7 +94,7 @@ func (r Reader) Read(ctx context.Context, titles []string) (report Report, err e
 		}
 	}
 	if len(objects) == 0 {
-		return report, fmt.Errorf("the namespace %s knows of no rule: give the --state-namespace that kindred runs with", r.Env.State.Namespace)
+		return report, fmt.Errorf("the state namespace %s has no rule: give the --state-namespace that kindred runs with", r.Env.State.Namespace)
 	}
 	var errs []error
 	for _, title := range slices.Sorted(maps.Keys(objects)) {
@@ -161,7 +161,7 @@ func (r Reader) rule(ctx context.Context, title string, o object.Object) (Rule, 
 	case err != nil:
 		return status, err
 	case stored.Rollout == nil:
-		status.notef("no revision is stored: that takes `rollout` in the rule, --max-deletions or --keep-last-good")
+		status.notef("no revision is stored: kindred stores one only if the rule has `rollout`, or with --max-deletions or --keep-last-good")
 	default:
 		status.describe(stored.Rollout)
 		if loaded, err := stored.LastLoaded().Load(rule.Options{Actions: r.Actions.Syntax()}); err == nil && loaded.Name == name {
@@ -183,7 +183,7 @@ func (r Reader) unknown(ctx context.Context, name string) error {
 	if others, _ := r.Env.State.RuleNames(ctx); len(others) > 0 {
 		hint = "the rules there are " + strings.Join(others, ", ")
 	}
-	return fmt.Errorf("the namespace %s knows of no rule %s: %s", r.Env.State.Namespace, name, hint)
+	return fmt.Errorf("the state namespace %s has no rule %s: %s", r.Env.State.Namespace, name, hint)
 }
 
 func (s *Rule) notef(format string, args ...any) {

@@ -62,7 +62,7 @@ func (g *registrar) sync(ctx context.Context, rules []*rule.Rule, trust func([]b
 		case r.met && r.cache.Err() != nil:
 			// The permission has gone with the need for it.
 		case r.isCRD():
-			problems = append(problems, fmt.Errorf("the CRD %s still calls kindred: %w; put the conversions back, or take its spec.conversion out", t.name, err))
+			problems = append(problems, fmt.Errorf("the CRD %s still calls kindred: %w; put the conversions back into the rule, or remove the CRD's spec.conversion", t.name, err))
 		default:
 			problems = append(problems, fmt.Errorf("%w; to unregister by hand: kubectl delete %s %s", err, t.kind.Resource, t.name))
 		}
@@ -93,7 +93,7 @@ func (g *registrar) resolve(ctx context.Context, rules []*rule.Rule) (kinds map[
 			api, err := g.env.Cluster.Discovery.API(ctx, gvk.GroupVersion(), 0, true)
 			if r.IsObject && apierrors.IsServiceUnavailable(err) {
 				// Nothing of its kind can be written meanwhile, and the other rules' webhooks must not wait for it.
-				missing = append(missing, errorOf(r, "those of rule %s wait until %s can be discovered: %w", r.Name, r.Watch, err))
+				missing = append(missing, errorOf(r, "the webhooks of rule %s wait until %s can be discovered: %w", r.Name, r.Watch, err))
 				continue
 			}
 			if err != nil {
@@ -101,7 +101,7 @@ func (g *registrar) resolve(ctx context.Context, rules []*rule.Rule) (kinds map[
 			}
 			kind, known = api.Find(gvk.Kind, "")
 			if !known {
-				missing = append(missing, errorOf(r, "those of rule %s wait until %s is served", r.Name, r.Watch))
+				missing = append(missing, errorOf(r, "the webhooks of rule %s wait until %s is served", r.Name, r.Watch))
 				continue
 			}
 			g.plurals[gvk] = kind

@@ -22,11 +22,11 @@ func (w *write) failedSteps(ctx context.Context, actions action.Registry, catalo
 	session, _, err := simulate.NewStore(catalog, parent.Namespace(), nil).Session(w.rule, actions, parent)
 	if err != nil {
 		// The server has accepted it: the schema is newer than ours, or lets an old value stay.
-		return nil, "the steps were not tried, as the object does not fit the schema that kindred has"
+		return nil, "the rule's steps were not checked, as the object does not fit the schema that kindred has"
 	}
 	result := session.FinalPass(ctx, w.now)
 	if ctx.Err() != nil {
-		return nil, "the steps were not tried to the end, as they take too long"
+		return nil, "the rule's steps were not all checked, as they take too long"
 	}
 	certain := selfContained(w.rule)
 	for _, notice := range result.Notices {

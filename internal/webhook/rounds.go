@@ -65,7 +65,7 @@ func (s *Server) warnOfOneWay(rules []*rule.Rule) {
 		}
 		for _, c := range r.Conversions {
 			if _, listed := conversionOf(r, c.To, c.From); !listed && (c.Set != nil || len(c.Remove) > 0) {
-				s.log.Warn("a conversion has no way back, so in that direction fields keep their names and may be lost",
+				s.log.Warn("a conversion has no way back; add one for the opposite direction, or fields may be lost in it",
 					"rule", r.Name, "at", c.Pos.String(), "missing", c.To+" to "+c.From)
 			}
 		}
@@ -142,7 +142,7 @@ func (s *Server) logProblems(problems []error) {
 		default:
 			standing[err.Error()] = true
 			if !s.logged[err.Error()] {
-				s.log.Error("the webhooks are not as they should be; trying again", "error", err)
+				s.log.Error("cannot set up the webhooks; will retry", "error", err)
 			}
 		}
 	}

@@ -142,7 +142,7 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 		{args: []string{"kindred", "render", "--nonsense"}, code: 2, stderr: "See 'kubectl kindred render --help'."},
 		{args: []string{"kindred", "test"}, code: 2, stderr: "`kubectl kindred test .`"},
 		{args: []string{"kindred", "completion", "bash"}, code: 2, stderr: "kubectl's own completion"},
-		{args: []string{"kindred", "status"}, code: 1, stderr: "the namespace " + e.Namespace + " knows of no rule"},
+		{args: []string{"kindred", "status"}, code: 1, stderr: "the state namespace " + e.Namespace + " has no rule"},
 		{args: []string{"__complete", "kindred", "tr"}, stdout: "tree\tShow why"},
 		{args: []string{"__complete", "kindred", "diff", "--summ"}, stdout: "--summary\t"},
 		{args: []string{"__complete", "kindred", "diff", "--fail-on", ""}, stdout: "delete\n:4\n"},

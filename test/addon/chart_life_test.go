@@ -167,7 +167,7 @@ func TestChartFromTheAddonToUninstall(t *testing.T) {
 	before := stored()
 	k.Mark()
 	in.helm("uninstall", "kindred")
-	k.WaitLog("the webhooks are not as they should be", configuration)
+	k.WaitLog("cannot set up the webhooks", configuration)
 	for _, kind := range kinds {
 		if e.Find(kind, configuration) != nil {
 			t.Errorf("the %s is still there", kind)

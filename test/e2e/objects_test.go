@@ -190,7 +190,7 @@ func TestWhatAClustersAdminPastesCompletesATeamsRule(t *testing.T) {
 	applyAs(e, newAdmin(e), result.Stdout)
 	e.Patch("NamespacedRule", "crd-resource", `metadata: {labels: {`+labelInstallation+`: `+in.Namespace+`}}`)
 
-	_, command, _ := strings.Cut(result.Stderr, "ask a cluster's admin to run:\n")
+	_, command, _ := strings.Cut(result.Stderr, "ask a cluster admin to run:\n")
 	script := "kubectl() { '" + e.Plane.Binaries.Kubectl + "' \"$@\"; }\n" + command
 	if pasted := e.Exec(harness.Command{Binary: "/bin/sh", Stdin: script}); pasted.Code != 0 || !strings.Contains(pasted.Stdout, ":granted created") {
 		t.Fatalf("%s\n%s", command, pasted)

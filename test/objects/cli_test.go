@@ -48,7 +48,7 @@ func TestCommandsTakeTheClustersRules(t *testing.T) {
 	// The commands see every rule object of the cluster.
 	e := suite.Private(t, harness.Options{NoExamples: true, NoControllers: true})
 	team := e.Namespace + "/own"
-	expectCommand(t, e.Kindred("diff"), 2, "found no rule to take from the cluster", "give --rules")
+	expectCommand(t, e.Kindred("diff"), 2, "found no rule in the cluster", "give --rules")
 
 	admin, err := e.Plane.NewUser(t.Context())
 	if err != nil {
@@ -150,7 +150,7 @@ func TestCommandsTakeTheClustersRules(t *testing.T) {
 	expectCommand(t, asOperator("release", team), 0, "a-own-one: unmarked")
 	e.WaitNames("Secret", marked)
 	e.Get("Secret", "a-own-one")
-	expectCommand(t, asOperator("status", team), 1, "knows of no rule "+team)
+	expectCommand(t, asOperator("status", team), 1, "has no rule "+team)
 
 	t.Log("A deleted rule that waits for a kindred that has stopped goes when it is released.")
 	e.Patch("Rule", "wide", "metadata: {finalizers: ["+ruleobject.Finalizer+"]}")

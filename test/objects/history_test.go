@@ -125,7 +125,7 @@ func rulesGoOnWhileTheirWatchFails(r running) {
 	}})
 	r.start("unseen", "")
 	isRefused.Store(true)
-	k.WaitLog("changes of the rule objects are not seen")
+	k.WaitLog("cannot watch the rule objects")
 	r.parent("unseen", "unseen-later")
 	r.Wait("Secret", "unseen-later")
 }

@@ -60,7 +60,7 @@ func librariesReloadTheirUsers(r running) {
 	r.T.Log("A mistake leaves the last good revision running, and touches no other rule.")
 	r.Apply(library("std", "${ownr}"))
 	r.Wait("Library", "std", isNotReady("LoadFailed", "spec.templates.word.value", "ownr"))
-	r.Wait("Rule", "user", isNotReady("LoadFailed", "goes on", "the library `std` has a mistake", "spec.templates.word.value"))
+	r.Wait("Rule", "user", isNotReady("LoadFailed", "keeps running, because", "the library `std` has a mistake", "spec.templates.word.value"))
 	r.Expect("Rule", "other", harness.Unchanged(other))
 	if n := strings.Count(r.k.Logs(), `msg="loaded a rule object" rule=other `); n != 1 {
 		r.T.Errorf("a rule that does not import it was loaded %d times", n)
@@ -68,7 +68,7 @@ func librariesReloadTheirUsers(r running) {
 
 	r.T.Log("So does its deletion, across a restart too.")
 	r.Delete("Library", "std")
-	r.Wait("Rule", "user", isNotReady("LoadFailed", "goes on", "there is no library `std`"))
+	r.Wait("Rule", "user", isNotReady("LoadFailed", "keeps running, because", "there is no library `std`"))
 	r.k.Restart()
 	r.parent("user", "later")
 	r.Wait("Secret", "later", hasValue("two"))

@@ -196,7 +196,7 @@ func clashesAreErrorsOfTheNewcomer(r running) {
 	r.Apply(copier("younger", "one", finalizer))
 	r.Wait("Rule", "younger", isRunning())
 	r.Apply(copier("bystander", "two", finalizer))
-	r.Wait("Rule", "bystander", isNotReady("LoadFailed", "goes on", "younger puts the finalizer"))
+	r.Wait("Rule", "bystander", isNotReady("LoadFailed", "keeps running, because", "younger puts the finalizer"))
 	r.Expect("Rule", "younger", isRunning())
 	r.Expect("Secret", "bystander", hasValue("one"))
 	r.Delete("Rule", "younger")
@@ -309,7 +309,7 @@ func lastGoodOutlastsDeletionAndRestart(r running) {
 	child := r.start("kept", "")
 	broken := copier("kept", "${1 +}", "")
 	r.Apply(broken)
-	r.Wait("Rule", "kept", isNotReady("LoadFailed", "goes on", "spec.steps[0].apply"))
+	r.Wait("Rule", "kept", isNotReady("LoadFailed", "keeps running, because", "spec.steps[0].apply"))
 	r.waitStatus("kept", "spec.steps[0].apply")
 	r.Delete("Rule", "kept")
 	r.waitStatus("kept", "unloaded")
@@ -325,7 +325,7 @@ func lastGoodOutlastsDeletionAndRestart(r running) {
 	r.parent("kept", "kept-later")
 	r.parent("plain", "plain-later")
 	r.k.Start()
-	r.Wait("Rule", "kept", isNotReady("LoadFailed", "goes on"), hasParents(2, 0, 0))
+	r.Wait("Rule", "kept", isNotReady("LoadFailed", "keeps running, because"), hasParents(2, 0, 0))
 	r.Expect("Secret", "kept-later", hasValue("one"))
 	r.Expect("Secret", "kept", harness.Unchanged(child))
 	r.waitStatus("plain", "unloaded")
@@ -347,7 +347,7 @@ func onceAndStrict(r running) {
 	if result := once("--strict"); result.Code != 1 || !strings.Contains(result.Stderr, "rule kept does not load") {
 		r.T.Errorf("with an error of validate: %s", result)
 	}
-	r.Expect("Rule", "kept", isNotReady("LoadFailed", "goes on", "namee"), hasParents(2, 0, 0))
+	r.Expect("Rule", "kept", isNotReady("LoadFailed", "keeps running, because", "namee"), hasParents(2, 0, 0))
 	r.Apply(copier("kept", "two", ""))
 	if result := once("--strict"); result.Code != 0 {
 		r.T.Errorf("with sound rules: %s", result)

@@ -30,7 +30,7 @@ func installsTheCRDOfItsSchema(r running) {
 	installed := r.Get(crdKind, crd)
 
 	r.Apply(definer("widget", "Widget", "a: string", ""))
-	r.Wait("Rule", "widget", isNotReady("goes on", "spec.b would be dropped from "+r.Namespace+"/w"))
+	r.Wait("Rule", "widget", isNotReady("keeps running, because", "spec.b would be dropped from "+r.Namespace+"/w"))
 	r.Patch("Widget", "w", "spec: {a: two}")
 	r.Wait("Widget", "w", harness.Has("{spec: {b: kept}, status: {seen: two}}"))
 
@@ -81,7 +81,7 @@ func installsTheCRDOfItsSchema(r running) {
 	r.Apply(definer("gizmo", "Gizmo", "a: string", ""))
 	r.Apply(definer("widget", "Widget", "a: string, b: string", ""))
 	r.Wait("Rule", "gizmo", isNotReady("lacks a permission", "manifests --objects"))
-	r.Wait("Rule", "widget", harness.Condition("Ready", "True", "for want of a permission"))
+	r.Wait("Rule", "widget", harness.Condition("Ready", "True", "left as it is because kindred lacks a permission"))
 	for _, name := range []string{"gizmo", "widget"} {
 		r.Delete("Rule", name)
 		r.WaitGone("Rule", name)

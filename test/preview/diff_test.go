@@ -68,7 +68,7 @@ func TestPreviewsSendNoRequestButRunPlugins(t *testing.T) {
 	b.runOnce()
 	b.noDiff()
 	blind := b.as(b.User(`[{apiGroups: ["", crd.example.com], resources: [configmaps, crdresources], verbs: [get, list, watch]}]`))
-	b.has(blind.preview(1, "diff").Stderr, "may not be read, so requests and Events show even if they were sent")
+	b.has(blind.preview(1, "diff").Stderr, "you may not read its records", "so requests and Events are shown even if they were already sent")
 
 	b.Delete("CRDResource", "one")
 	sent := routes.Requests()
@@ -230,7 +230,7 @@ func TestDiffFollowsStatusAsMemory(t *testing.T) {
 	b.use(ruleFor(`
 		  status:
 		    bar: ${self.status.bar + 'x'}`))
-	b.has(b.as(b.User(readOnly)).preview(1, "diff").Stderr, "does not come to rest")
+	b.has(b.as(b.User(readOnly)).preview(1, "diff").Stderr, "keeps making changes in every pass")
 }
 
 func TestDiffTellsAPolicyFromMissingRights(t *testing.T) {

@@ -45,7 +45,7 @@ func (c *converter) sampleAndTest(ctx context.Context, r *rule.Rule, catalog *sc
 	parent := sampleOf(r, catalog.Type(r.Watch.GroupVersion.WithKind(r.Watch.Kind)), wanted)
 	session, _, err := simulate.NewStore(catalog, "default", nil).Session(r, actions, parent)
 	if err != nil {
-		c.refuse(nil, "cannot make up a %s that the schema accepts: %v; give those fields a default, and import again", r.Watch.Kind, err)
+		c.refuse(nil, "cannot generate a sample %s that the schema accepts: %v; give those fields a default, and import again", r.Watch.Kind, err)
 		return nil, nil, c.problems.Err()
 	}
 	w := &testWriter{Session: session, catalog: catalog, wanted: wanted, namespace: session.Parent().Namespace(), shown: map[object.ID]bool{}}
