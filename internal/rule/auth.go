@@ -59,13 +59,13 @@ func authShape() Shape {
 	required := func(name, doc string) Key { return Key{Name: name, Required: true, Shape: Of(Text), Doc: doc} }
 	return RecordOf(
 		Key{Name: "secret", Doc: "The Secret whose data the other keys read as `secret`.", Shape: RecordOf(
-			required("name", "It may read self only if namespace is left out."),
-			text("namespace", "It may read params. Default: the parent's."))},
+			required("name", "The Secret's name. It may read self only if you leave namespace out."),
+			text("namespace", "The Secret's namespace. It may read params. Default: the parent's."))},
 		text("bearer", "A token for the Authorization header."),
 		Key{Name: "basic", Doc: "HTTP basic authentication.", Shape: RecordOf(required("username", "The user."), required("password", "The password."))},
 		Key{Name: "headers", Doc: "Headers that hold credentials.", Shape: DictOf(Of(Text))},
 		Key{Name: "oauth2", Doc: "Fetches a token with OAuth2 client credentials.", Shape: RecordOf(
-			required("tokenURL", "It may read secret only if that has a fixed name and namespace."),
+			required("tokenURL", "The URL to fetch the token from. It may read secret only if that Secret has a fixed name and namespace."),
 			required("clientID", "The client's id."), required("clientSecret", "The client's secret."),
 			Key{Name: "scopes", Doc: "The scopes to ask for.", Shape: ListOf(Of(Text)).OrComputed()})},
 		Key{Name: "tls", Doc: "Certificates, in PEM.", Shape: RecordOf(

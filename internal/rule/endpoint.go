@@ -28,7 +28,7 @@ func endpointShape() Shape {
 	return RecordOf(
 		Key{Name: "url", Required: true, Shape: Of(Text), Doc: "The base URL. It may read params, and `secret` if that has a fixed name and namespace."},
 		Key{Name: "rate", Shape: Of(Text), Doc: "At most this many requests a second. Default: no limit."},
-		Key{Name: "timeout", Shape: Of(Text), Doc: "For each request. Default: 30s."},
+		Key{Name: "timeout", Shape: Of(Text), Doc: "How long each request may take. Default: 30s."},
 		Key{Name: "tokenFile", Shape: Of(Text), Doc: "A file with a bearer token, read for each request."},
 		Key{Name: "caFile", Shape: Of(Text), Doc: "The certificates to trust, in place of the system's."},
 		Key{Name: "auth", Shape: authShape(), Doc: "Credentials. They are read for each request, and never stored."},

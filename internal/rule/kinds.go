@@ -33,7 +33,7 @@ func (r *Rule) ConvertedVersions() (versions []schema.GroupVersionKind) {
 
 // KindsOption returns the option that Scope.Kinds reads.
 func KindsOption() Key {
-	return Key{Name: "kinds", Doc: "What may come out, when apiVersion and kind are not written out.", Shape: ListOf(RecordOf(
+	return Key{Name: "kinds", Doc: "The kinds that the step may create. Needed when apiVersion or kind comes from an expression.", Shape: ListOf(RecordOf(
 		Key{Name: "apiVersion", Required: true, Shape: Of(Word), Doc: "The group and version."},
 		Key{Name: "kind", Required: true, Shape: Of(Word), Doc: "The kind."},
 	))}

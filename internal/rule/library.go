@@ -33,14 +33,14 @@ func LibraryGrammar() Shape {
 		Key{Name: "apiVersion", Required: true, Shape: Of(Word), Doc: "Always " + APIVersion + "."},
 		Key{Name: "kind", Required: true, Shape: Of(Word), Doc: "Always " + LibraryKind + "."},
 		Key{Name: "metadata", Required: true, Doc: "The library's name.", Shape: RecordOf(
-			Key{Name: "name", Required: true, Shape: Of(Word), Doc: "What rules list under imports. Expressions write _ for each -."},
-			Key{Name: "labels", Shape: DictOf(Of(Text)), Doc: "For your own use."},
-			Key{Name: "annotations", Shape: DictOf(Of(Text)), Doc: "For your own use."},
+			Key{Name: "name", Required: true, Shape: Of(Word), Doc: "The name that rules list under imports. In an expression, write _ in place of each -."},
+			Key{Name: "labels", Shape: DictOf(Of(Text)), Doc: "Yours to use. kindred does not read it."},
+			Key{Name: "annotations", Shape: DictOf(Of(Text)), Doc: "Yours to use. kindred does not read it."},
 		)},
 		Key{Name: "spec", Required: true, Doc: "What the library offers.", Shape: RecordOf(
 			Key{Name: "templates", Required: true, Doc: "Templates by name. Each may use those above it.", Shape: DictOf(RecordOf(
 				Key{Name: "args", Shape: ListOf(Of(Word)), Doc: "The names of its arguments, which are the only variables that it sees."},
-				Key{Name: "value", Required: true, Shape: Of(Any), Doc: "What a use of it gives."},
+				Key{Name: "value", Required: true, Shape: Of(Any), Doc: "The value that a call of the template returns."},
 			))},
 		)},
 	)

@@ -67,7 +67,7 @@ func rolloutShape() Shape {
 		Key{Name: "maxUnavailable", Shape: Of(Any), Doc: "How many parents may be on the new revision and not ready again: a number, or a share such as 10%."},
 		Key{Name: "first", Shape: Of(Any), Doc: "A label selector: these parents go first, and all must be ready before the rest."},
 		Key{Name: "timeout", Shape: Of(Duration), Doc: "How long one parent may take to be ready again. Default: 10m."},
-		Key{Name: "approve", Shape: Of(Any), Doc: "The revision that may pass maxDeletions."},
+		Key{Name: "approve", Shape: Of(Any), Doc: "The revision that you approve. It may remove more than maxDeletions allows."},
 	)
 }
 

@@ -48,7 +48,7 @@ func schemaShape() Shape {
 		Key{Name: "types", Shape: DictOf(Of(Any)), Doc: "Named types that fields may use, written as the fields are."},
 		Key{Name: "prune", Shape: Of(Bool), Doc: "If false, a parent's spec keeps its nulls and the fields that are not listed. Default: true."},
 		Key{Name: "scope", Shape: Of(Word), Doc: "Namespaced or Cluster. Default: Namespaced."},
-		Key{Name: "plural", Shape: Of(Word), Doc: "The kind's plural in lower case. Default: the English one."},
+		Key{Name: "plural", Shape: Of(Word), Doc: "The kind's plural in lower case. Default: its English plural."},
 		Key{Name: "shortNames", Shape: ListOf(Of(Word)), Doc: "Other names for the kind in kubectl."},
 		Key{Name: "categories", Shape: ListOf(Of(Word)), Doc: "Groups of kinds that kubectl can list together."},
 		Key{Name: "columns", Shape: DictOf(Of(Word)), Doc: "Columns for kubectl get, each with a path such as .spec.image."},

@@ -32,10 +32,10 @@ type Conversion struct {
 
 func admissionShape() Shape {
 	return RecordOf(
-		Key{Name: "defaults", Shape: DictOf(Of(Any)).OrComputed(), Doc: "A template, filled in where the parent has no value."},
+		Key{Name: "defaults", Shape: DictOf(Of(Any)).OrComputed(), Doc: "Default values. Each one is set only if the parent lacks that field."},
 		Key{Name: "checks", Doc: "Tests that a parent must pass.", Shape: ListOf(RecordOf(
-			Key{Name: "check", Required: true, Shape: Of(Test), Doc: "Reads self, params and oldSelf, an optional that is empty on create."},
-			Key{Name: "message", Shape: Of(Text), Doc: "Shown to whoever wrote the parent."},
+			Key{Name: "check", Required: true, Shape: Of(Test), Doc: "An expression that must be true. It can read self, params and oldSelf, which is an optional that is empty on create."},
+			Key{Name: "message", Shape: Of(Text), Doc: "The message that the user sees when the check fails."},
 		))},
 		Key{Name: "render", Shape: Of(Bool), Doc: "Also refuse a parent whose steps would fail to render."},
 	)
@@ -43,10 +43,10 @@ func admissionShape() Shape {
 
 func conversionShape() Shape {
 	return RecordOf(
-		Key{Name: "from", Required: true, Shape: Of(Word), Doc: "The version that self has, such as v1alpha1."},
-		Key{Name: "to", Required: true, Shape: Of(Word), Doc: "The version to make."},
+		Key{Name: "from", Required: true, Shape: Of(Word), Doc: "The version to convert from, such as v1alpha1. The object is self."},
+		Key{Name: "to", Required: true, Shape: Of(Word), Doc: "The version to convert to."},
 		Key{Name: "set", Shape: DictOf(Of(Any)).OrComputed(), Doc: "A template that is merged over the object."},
-		Key{Name: "remove", Shape: ListOf(Of(Word)), Doc: "Paths to take out."},
+		Key{Name: "remove", Shape: ListOf(Of(Word)), Doc: "The paths of the fields to remove."},
 	)
 }
 

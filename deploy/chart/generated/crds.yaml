@@ -72,12 +72,14 @@ items:
                         nullable: true
                         properties:
                           check:
-                            description: Reads self, params and oldSelf, an optional
-                              that is empty on create.
+                            description: An expression that must be true. It can read
+                              self, params and oldSelf, which is an optional that
+                              is empty on create.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           message:
-                            description: Shown to whoever wrote the parent.
+                            description: The message that the user sees when the check
+                              fails.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -86,7 +88,8 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     defaults:
-                      description: A template, filled in where the parent has no value.
+                      description: Default values. Each one is set only if the parent
+                        lacks that field.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     render:
@@ -102,7 +105,7 @@ items:
                     nullable: true
                     properties:
                       message:
-                        description: A sentence for people.
+                        description: A sentence that explains it to a reader.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       reason:
@@ -110,7 +113,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       status:
-                        description: 'Whether it holds. Default: outcome.ready.'
+                        description: 'Whether the condition is true. Default: outcome.ready.'
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       type:
@@ -128,11 +131,12 @@ items:
                     nullable: true
                     properties:
                       from:
-                        description: The version that self has, such as v1alpha1.
+                        description: The version to convert from, such as v1alpha1.
+                          The object is self.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       remove:
-                        description: Paths to take out.
+                        description: The paths of the fields to remove.
                         items:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -144,7 +148,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       to:
-                        description: The version to make.
+                        description: The version to convert to.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -201,8 +205,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               tokenURL:
-                                description: It may read secret only if that has a
-                                  fixed name and namespace.
+                                description: The URL to fetch the token from. It may
+                                  read secret only if that Secret has a fixed name
+                                  and namespace.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -213,12 +218,13 @@ items:
                             nullable: true
                             properties:
                               name:
-                                description: It may read self only if namespace is
-                                  left out.
+                                description: The Secret's name. It may read self only
+                                  if you leave namespace out.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'It may read params. Default: the parent''s.'
+                                description: 'The Secret''s namespace. It may read
+                                  params. Default: the parent''s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -254,7 +260,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       timeout:
-                        description: 'For each request. Default: 30s.'
+                        description: 'How long each request may take. Default: 30s.'
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       tokenFile:
@@ -277,7 +283,8 @@ items:
                   nullable: true
                   properties:
                     name:
-                      description: 'Default: kindred.yamtam.io/<rule>.'
+                      description: 'The name of the finalizer on the parent. Default:
+                        kindred.yamtam.io/<rule>.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     removeFirst:
@@ -290,18 +297,19 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     steps:
-                      description: Run until they are ready; the parent is held meanwhile.
+                      description: Steps that run when the parent is deleted. The
+                        parent stays until all of them are ready.
                       items:
                         nullable: true
                         properties:
                           accumulate:
-                            description: Children that the step made earlier stay,
-                              untouched, until the parent goes.
+                            description: Keeps the children that this step created
+                              earlier, unchanged, until the parent is deleted.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           adopt:
-                            description: Takes over an object of that name, unless
-                              another parent or controller owns it.
+                            description: Takes over an existing object with the child's
+                              name, unless another parent or controller owns it.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           anyNamespace:
@@ -310,8 +318,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           appendTo:
-                            description: Paths of lists to add the items to, beside
-                              those that are there.
+                            description: The paths of lists to which the patch adds
+                              its items, instead of replacing the list.
                             items:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -339,12 +347,12 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           event:
-                            description: Records an Event on the parent whenever the
-                              rendering changes.
+                            description: Records an Event on the parent, and again
+                              whenever its content changes.
                             nullable: true
                             properties:
                               message:
-                                description: A sentence for people.
+                                description: A sentence that explains it to a reader.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               reason:
@@ -363,8 +371,8 @@ items:
                             nullable: true
                             properties:
                               command:
-                                description: The program and its arguments, written
-                                  out.
+                                description: The program and its arguments. They cannot
+                                  contain expressions.
                                 items:
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
@@ -377,27 +385,30 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
-                                description: 'Default: 30s.'
+                                description: 'How long the program may run. Default:
+                                  30s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           failedWhen:
-                            description: Replaces the built-in test of failure.
+                            description: The step has failed when this is true. It
+                              replaces the built-in check.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           forEach:
-                            description: Run once for each item of this list.
+                            description: Runs the step once for each item of this
+                              list.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           force:
-                            description: Takes a field that someone else has set to
-                              another value.
+                            description: Overwrites a field even if someone else has
+                              set it to another value.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           get:
-                            description: Reads one object, and runs again when it
-                              changes.
+                            description: Reads one object. The rule runs again when
+                              that object changes.
                             nullable: true
                             properties:
                               apiVersion:
@@ -413,7 +424,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'Default: the parent''s.'
+                                description: 'The object''s namespace. Default: the
+                                  parent''s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -424,8 +436,8 @@ items:
                             nullable: true
                             properties:
                               chart:
-                                description: The chart's folder or archive, from the
-                                  rule's folder.
+                                description: The chart's folder or archive, relative
+                                  to the rule's folder.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               hooks:
@@ -443,7 +455,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
-                                description: 'For one run of helm. Default: 30s.'
+                                description: 'How long one run of helm may take. Default:
+                                  30s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               values:
@@ -453,7 +466,8 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           http:
-                            description: Sends a request whenever its rendering changes.
+                            description: Sends an HTTP request, and again whenever
+                              its content changes.
                             nullable: true
                             properties:
                               accept:
@@ -466,12 +480,13 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               check:
-                                description: Reads the resource now and then. After
-                                  404 or 410 it is made again. It may read result.
+                                description: Checks regularly that the remote resource
+                                  still exists, and creates it again after a 404 or
+                                  410. It may read result.
                                 nullable: true
                                 properties:
                                   every:
@@ -484,8 +499,8 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   matches:
-                                    description: A condition over response. If it
-                                      is false, update is sent.
+                                    description: Says whether response shows the resource
+                                      as it should be. If it is false, update is sent.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   path:
@@ -517,7 +532,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: POST with a body, else GET.'
+                                description: 'The HTTP method. Default: POST if there
+                                  is a body, and otherwise GET.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -540,8 +556,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               result:
-                                description: 'A template over response.status, .headers
-                                  and .body: the step''s value.'
+                                description: A template for the step's value. It can
+                                  read response.status, response.headers and response.body.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               text:
@@ -550,8 +566,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               undo:
-                                description: The request that takes this one back.
-                                  It may read result.
+                                description: The request that reverses this one when
+                                  the step or its parent goes away. It may read result.
                                 nullable: true
                                 properties:
                                   accept:
@@ -564,7 +580,8 @@ items:
                                     type: array
                                     x-kubernetes-preserve-unknown-fields: true
                                   body:
-                                    description: Sent as JSON.
+                                    description: The request body, which is sent as
+                                      JSON.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   form:
@@ -577,8 +594,8 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   method:
-                                    description: 'Default: POST with a body, else
-                                      GET.'
+                                    description: 'The HTTP method. Default: POST if
+                                      there is a body, and otherwise GET.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   newKeyAfter:
@@ -608,9 +625,10 @@ items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               update:
-                                description: Sent for a change once the request has
-                                  succeeded. It may read result, and has the step's
-                                  path, headers and body unless it has its own.
+                                description: The request to send for later changes,
+                                  once the first request has succeeded. It may read
+                                  result. Its path, headers and body default to the
+                                  step's.
                                 nullable: true
                                 properties:
                                   accept:
@@ -623,7 +641,8 @@ items:
                                     type: array
                                     x-kubernetes-preserve-unknown-fields: true
                                   body:
-                                    description: Sent as JSON.
+                                    description: The request body, which is sent as
+                                      JSON.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   form:
@@ -636,7 +655,7 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   method:
-                                    description: 'Default: PUT.'
+                                    description: 'The HTTP method. Default: PUT.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   newKeyAfter:
@@ -659,8 +678,9 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   result:
-                                    description: 'A template over response and the
-                                      result so far. Default: the step''s.'
+                                    description: 'A template for the step''s new value.
+                                      It can read response and the result so far.
+                                      Default: the step''s own template.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   text:
@@ -691,8 +711,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           kinds:
-                            description: What may come out, when apiVersion and kind
-                              are not written out.
+                            description: The kinds that the step may create. Needed
+                              when apiVersion or kind comes from an expression.
                             items:
                               nullable: true
                               properties:
@@ -710,8 +730,8 @@ items:
                             type: array
                             x-kubernetes-preserve-unknown-fields: true
                           list:
-                            description: Reads a list of objects, and runs again when
-                              it changes.
+                            description: Reads a list of objects. The rule runs again
+                              when the list changes.
                             nullable: true
                             properties:
                               apiVersion:
@@ -723,8 +743,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'Default: the parent''s, or all under
-                                  anyNamespace or a cluster-scoped parent.'
+                                description: 'The namespace to list. Default: the
+                                  parent''s, or all namespaces with anyNamespace or
+                                  a cluster-scoped parent.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               selector:
@@ -735,8 +756,9 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           maxUnavailable:
-                            description: Makes and changes the items of a forEach
-                              in order, with at most this many not ready.
+                            description: Creates and updates the items of a forEach
+                              in order, so that at most this many are not ready at
+                              a time.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           needs:
@@ -755,7 +777,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           readyWhen:
-                            description: Replaces the built-in test of readiness.
+                            description: The step is ready when this is true. It replaces
+                              the built-in check.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           recreate:
@@ -768,13 +791,13 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           waitFor:
-                            description: False makes the step wait and leaves what
-                              it made alone.
+                            description: While this is false, the step waits, and
+                              its children stay as they are.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           when:
-                            description: False skips the step and removes what it
-                              made.
+                            description: If this is false, the step is skipped, and
+                              what it created is removed.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -783,8 +806,8 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
-                      description: 'Give up this long after the deletion began. Default:
-                        never.'
+                      description: 'How long after the parent''s deletion kindred
+                        gives up and removes the finalizer. Default: never.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -813,8 +836,8 @@ items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 retries:
-                  description: 'Transient failures in a row before a step has failed.
-                    Default: 5.'
+                  description: 'How many temporary errors in a row it takes for a
+                    step to count as failed. Default: 5.'
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 rollout:
@@ -822,7 +845,8 @@ items:
                   nullable: true
                   properties:
                     approve:
-                      description: The revision that may pass maxDeletions.
+                      description: The revision that you approve. It may remove more
+                        than maxDeletions allows.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     first:
@@ -866,8 +890,8 @@ items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     plural:
-                      description: 'The kind''s plural in lower case. Default: the
-                        English one.'
+                      description: 'The kind''s plural in lower case. Default: its
+                        English plural.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     prune:
@@ -911,18 +935,18 @@ items:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 steps:
-                  description: Run from top to bottom for each parent.
+                  description: The steps, which run from top to bottom for each parent.
                   items:
                     nullable: true
                     properties:
                       accumulate:
-                        description: Children that the step made earlier stay, untouched,
-                          until the parent goes.
+                        description: Keeps the children that this step created earlier,
+                          unchanged, until the parent is deleted.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       adopt:
-                        description: Takes over an object of that name, unless another
-                          parent or controller owns it.
+                        description: Takes over an existing object with the child's
+                          name, unless another parent or controller owns it.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       anyNamespace:
@@ -931,8 +955,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       appendTo:
-                        description: Paths of lists to add the items to, beside those
-                          that are there.
+                        description: The paths of lists to which the patch adds its
+                          items, instead of replacing the list.
                         items:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -958,12 +982,12 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       event:
-                        description: Records an Event on the parent whenever the rendering
-                          changes.
+                        description: Records an Event on the parent, and again whenever
+                          its content changes.
                         nullable: true
                         properties:
                           message:
-                            description: A sentence for people.
+                            description: A sentence that explains it to a reader.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           reason:
@@ -982,7 +1006,8 @@ items:
                         nullable: true
                         properties:
                           command:
-                            description: The program and its arguments, written out.
+                            description: The program and its arguments. They cannot
+                              contain expressions.
                             items:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -994,26 +1019,28 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
-                            description: 'Default: 30s.'
+                            description: 'How long the program may run. Default: 30s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       failedWhen:
-                        description: Replaces the built-in test of failure.
+                        description: The step has failed when this is true. It replaces
+                          the built-in check.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       forEach:
-                        description: Run once for each item of this list.
+                        description: Runs the step once for each item of this list.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       force:
-                        description: Takes a field that someone else has set to another
-                          value.
+                        description: Overwrites a field even if someone else has set
+                          it to another value.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       get:
-                        description: Reads one object, and runs again when it changes.
+                        description: Reads one object. The rule runs again when that
+                          object changes.
                         nullable: true
                         properties:
                           apiVersion:
@@ -1029,7 +1056,7 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
-                            description: 'Default: the parent''s.'
+                            description: 'The object''s namespace. Default: the parent''s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -1040,8 +1067,8 @@ items:
                         nullable: true
                         properties:
                           chart:
-                            description: The chart's folder or archive, from the rule's
-                              folder.
+                            description: The chart's folder or archive, relative to
+                              the rule's folder.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           hooks:
@@ -1059,7 +1086,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
-                            description: 'For one run of helm. Default: 30s.'
+                            description: 'How long one run of helm may take. Default:
+                              30s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           values:
@@ -1069,7 +1097,8 @@ items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       http:
-                        description: Sends a request whenever its rendering changes.
+                        description: Sends an HTTP request, and again whenever its
+                          content changes.
                         nullable: true
                         properties:
                           accept:
@@ -1082,12 +1111,13 @@ items:
                             type: array
                             x-kubernetes-preserve-unknown-fields: true
                           body:
-                            description: Sent as JSON.
+                            description: The request body, which is sent as JSON.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           check:
-                            description: Reads the resource now and then. After 404
-                              or 410 it is made again. It may read result.
+                            description: Checks regularly that the remote resource
+                              still exists, and creates it again after a 404 or 410.
+                              It may read result.
                             nullable: true
                             properties:
                               every:
@@ -1100,8 +1130,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               matches:
-                                description: A condition over response. If it is false,
-                                  update is sent.
+                                description: Says whether response shows the resource
+                                  as it should be. If it is false, update is sent.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               path:
@@ -1132,7 +1162,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           method:
-                            description: 'Default: POST with a body, else GET.'
+                            description: 'The HTTP method. Default: POST if there
+                              is a body, and otherwise GET.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           newKeyAfter:
@@ -1154,8 +1185,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           result:
-                            description: 'A template over response.status, .headers
-                              and .body: the step''s value.'
+                            description: A template for the step's value. It can read
+                              response.status, response.headers and response.body.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           text:
@@ -1164,8 +1195,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           undo:
-                            description: The request that takes this one back. It
-                              may read result.
+                            description: The request that reverses this one when the
+                              step or its parent goes away. It may read result.
                             nullable: true
                             properties:
                               accept:
@@ -1178,7 +1209,7 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               form:
@@ -1191,7 +1222,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: POST with a body, else GET.'
+                                description: 'The HTTP method. Default: POST if there
+                                  is a body, and otherwise GET.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -1221,9 +1253,9 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           update:
-                            description: Sent for a change once the request has succeeded.
-                              It may read result, and has the step's path, headers
-                              and body unless it has its own.
+                            description: The request to send for later changes, once
+                              the first request has succeeded. It may read result.
+                              Its path, headers and body default to the step's.
                             nullable: true
                             properties:
                               accept:
@@ -1236,7 +1268,7 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               form:
@@ -1249,7 +1281,7 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: PUT.'
+                                description: 'The HTTP method. Default: PUT.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -1272,8 +1304,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               result:
-                                description: 'A template over response and the result
-                                  so far. Default: the step''s.'
+                                description: 'A template for the step''s new value.
+                                  It can read response and the result so far. Default:
+                                  the step''s own template.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               text:
@@ -1304,8 +1337,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       kinds:
-                        description: What may come out, when apiVersion and kind are
-                          not written out.
+                        description: The kinds that the step may create. Needed when
+                          apiVersion or kind comes from an expression.
                         items:
                           nullable: true
                           properties:
@@ -1323,8 +1356,8 @@ items:
                         type: array
                         x-kubernetes-preserve-unknown-fields: true
                       list:
-                        description: Reads a list of objects, and runs again when
-                          it changes.
+                        description: Reads a list of objects. The rule runs again
+                          when the list changes.
                         nullable: true
                         properties:
                           apiVersion:
@@ -1336,8 +1369,9 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
-                            description: 'Default: the parent''s, or all under anyNamespace
-                              or a cluster-scoped parent.'
+                            description: 'The namespace to list. Default: the parent''s,
+                              or all namespaces with anyNamespace or a cluster-scoped
+                              parent.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           selector:
@@ -1348,8 +1382,8 @@ items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       maxUnavailable:
-                        description: Makes and changes the items of a forEach in order,
-                          with at most this many not ready.
+                        description: Creates and updates the items of a forEach in
+                          order, so that at most this many are not ready at a time.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       needs:
@@ -1368,7 +1402,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       readyWhen:
-                        description: Replaces the built-in test of readiness.
+                        description: The step is ready when this is true. It replaces
+                          the built-in check.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       recreate:
@@ -1381,12 +1416,13 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       waitFor:
-                        description: False makes the step wait and leaves what it
-                          made alone.
+                        description: While this is false, the step waits, and its
+                          children stay as they are.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       when:
-                        description: False skips the step and removes what it made.
+                        description: If this is false, the step is skipped, and what
+                          it created is removed.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -1395,12 +1431,13 @@ items:
                   type: array
                   x-kubernetes-preserve-unknown-fields: true
                 suspend:
-                  description: True stops all of the rule's writes and requests. Its
-                    webhooks go on.
+                  description: If true, the rule makes no writes and sends no requests.
+                    Its webhooks keep working.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 wakeAt:
-                  description: A timestamp at which to run this parent again.
+                  description: A timestamp at which to run the rule for this parent
+                    again.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 watch:
@@ -1429,7 +1466,7 @@ items:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: Only parents for which this holds.
+                      description: Only parents for which this expression is true.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -1437,7 +1474,7 @@ items:
               type: object
               x-kubernetes-preserve-unknown-fields: true
             status:
-              description: How the rule stands. kindred writes it.
+              description: The rule's status, which kindred writes.
               properties:
                 conditions:
                   description: Ready says whether the rule runs as it is written,
@@ -1448,7 +1485,7 @@ items:
                         description: When the status last changed.
                         type: string
                       message:
-                        description: Why, for people.
+                        description: Why, in a sentence.
                         type: string
                       observedGeneration:
                         description: The generation that the condition is about.
@@ -1640,12 +1677,14 @@ items:
                         nullable: true
                         properties:
                           check:
-                            description: Reads self, params and oldSelf, an optional
-                              that is empty on create.
+                            description: An expression that must be true. It can read
+                              self, params and oldSelf, which is an optional that
+                              is empty on create.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           message:
-                            description: Shown to whoever wrote the parent.
+                            description: The message that the user sees when the check
+                              fails.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -1654,7 +1693,8 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     defaults:
-                      description: A template, filled in where the parent has no value.
+                      description: Default values. Each one is set only if the parent
+                        lacks that field.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     render:
@@ -1670,7 +1710,7 @@ items:
                     nullable: true
                     properties:
                       message:
-                        description: A sentence for people.
+                        description: A sentence that explains it to a reader.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       reason:
@@ -1678,7 +1718,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       status:
-                        description: 'Whether it holds. Default: outcome.ready.'
+                        description: 'Whether the condition is true. Default: outcome.ready.'
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       type:
@@ -1696,11 +1736,12 @@ items:
                     nullable: true
                     properties:
                       from:
-                        description: The version that self has, such as v1alpha1.
+                        description: The version to convert from, such as v1alpha1.
+                          The object is self.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       remove:
-                        description: Paths to take out.
+                        description: The paths of the fields to remove.
                         items:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -1712,7 +1753,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       to:
-                        description: The version to make.
+                        description: The version to convert to.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -1769,8 +1810,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               tokenURL:
-                                description: It may read secret only if that has a
-                                  fixed name and namespace.
+                                description: The URL to fetch the token from. It may
+                                  read secret only if that Secret has a fixed name
+                                  and namespace.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -1781,12 +1823,13 @@ items:
                             nullable: true
                             properties:
                               name:
-                                description: It may read self only if namespace is
-                                  left out.
+                                description: The Secret's name. It may read self only
+                                  if you leave namespace out.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'It may read params. Default: the parent''s.'
+                                description: 'The Secret''s namespace. It may read
+                                  params. Default: the parent''s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -1822,7 +1865,7 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       timeout:
-                        description: 'For each request. Default: 30s.'
+                        description: 'How long each request may take. Default: 30s.'
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       tokenFile:
@@ -1845,7 +1888,8 @@ items:
                   nullable: true
                   properties:
                     name:
-                      description: 'Default: kindred.yamtam.io/<rule>.'
+                      description: 'The name of the finalizer on the parent. Default:
+                        kindred.yamtam.io/<rule>.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     removeFirst:
@@ -1858,18 +1902,19 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     steps:
-                      description: Run until they are ready; the parent is held meanwhile.
+                      description: Steps that run when the parent is deleted. The
+                        parent stays until all of them are ready.
                       items:
                         nullable: true
                         properties:
                           accumulate:
-                            description: Children that the step made earlier stay,
-                              untouched, until the parent goes.
+                            description: Keeps the children that this step created
+                              earlier, unchanged, until the parent is deleted.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           adopt:
-                            description: Takes over an object of that name, unless
-                              another parent or controller owns it.
+                            description: Takes over an existing object with the child's
+                              name, unless another parent or controller owns it.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           anyNamespace:
@@ -1878,8 +1923,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           appendTo:
-                            description: Paths of lists to add the items to, beside
-                              those that are there.
+                            description: The paths of lists to which the patch adds
+                              its items, instead of replacing the list.
                             items:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -1907,12 +1952,12 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           event:
-                            description: Records an Event on the parent whenever the
-                              rendering changes.
+                            description: Records an Event on the parent, and again
+                              whenever its content changes.
                             nullable: true
                             properties:
                               message:
-                                description: A sentence for people.
+                                description: A sentence that explains it to a reader.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               reason:
@@ -1931,8 +1976,8 @@ items:
                             nullable: true
                             properties:
                               command:
-                                description: The program and its arguments, written
-                                  out.
+                                description: The program and its arguments. They cannot
+                                  contain expressions.
                                 items:
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1945,27 +1990,30 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
-                                description: 'Default: 30s.'
+                                description: 'How long the program may run. Default:
+                                  30s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           failedWhen:
-                            description: Replaces the built-in test of failure.
+                            description: The step has failed when this is true. It
+                              replaces the built-in check.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           forEach:
-                            description: Run once for each item of this list.
+                            description: Runs the step once for each item of this
+                              list.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           force:
-                            description: Takes a field that someone else has set to
-                              another value.
+                            description: Overwrites a field even if someone else has
+                              set it to another value.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           get:
-                            description: Reads one object, and runs again when it
-                              changes.
+                            description: Reads one object. The rule runs again when
+                              that object changes.
                             nullable: true
                             properties:
                               apiVersion:
@@ -1981,7 +2029,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'Default: the parent''s.'
+                                description: 'The object''s namespace. Default: the
+                                  parent''s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
@@ -1992,8 +2041,8 @@ items:
                             nullable: true
                             properties:
                               chart:
-                                description: The chart's folder or archive, from the
-                                  rule's folder.
+                                description: The chart's folder or archive, relative
+                                  to the rule's folder.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               hooks:
@@ -2011,7 +2060,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
-                                description: 'For one run of helm. Default: 30s.'
+                                description: 'How long one run of helm may take. Default:
+                                  30s.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               values:
@@ -2021,7 +2071,8 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           http:
-                            description: Sends a request whenever its rendering changes.
+                            description: Sends an HTTP request, and again whenever
+                              its content changes.
                             nullable: true
                             properties:
                               accept:
@@ -2034,12 +2085,13 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               check:
-                                description: Reads the resource now and then. After
-                                  404 or 410 it is made again. It may read result.
+                                description: Checks regularly that the remote resource
+                                  still exists, and creates it again after a 404 or
+                                  410. It may read result.
                                 nullable: true
                                 properties:
                                   every:
@@ -2052,8 +2104,8 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   matches:
-                                    description: A condition over response. If it
-                                      is false, update is sent.
+                                    description: Says whether response shows the resource
+                                      as it should be. If it is false, update is sent.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   path:
@@ -2085,7 +2137,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: POST with a body, else GET.'
+                                description: 'The HTTP method. Default: POST if there
+                                  is a body, and otherwise GET.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -2108,8 +2161,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               result:
-                                description: 'A template over response.status, .headers
-                                  and .body: the step''s value.'
+                                description: A template for the step's value. It can
+                                  read response.status, response.headers and response.body.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               text:
@@ -2118,8 +2171,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               undo:
-                                description: The request that takes this one back.
-                                  It may read result.
+                                description: The request that reverses this one when
+                                  the step or its parent goes away. It may read result.
                                 nullable: true
                                 properties:
                                   accept:
@@ -2132,7 +2185,8 @@ items:
                                     type: array
                                     x-kubernetes-preserve-unknown-fields: true
                                   body:
-                                    description: Sent as JSON.
+                                    description: The request body, which is sent as
+                                      JSON.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   form:
@@ -2145,8 +2199,8 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   method:
-                                    description: 'Default: POST with a body, else
-                                      GET.'
+                                    description: 'The HTTP method. Default: POST if
+                                      there is a body, and otherwise GET.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   newKeyAfter:
@@ -2176,9 +2230,10 @@ items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               update:
-                                description: Sent for a change once the request has
-                                  succeeded. It may read result, and has the step's
-                                  path, headers and body unless it has its own.
+                                description: The request to send for later changes,
+                                  once the first request has succeeded. It may read
+                                  result. Its path, headers and body default to the
+                                  step's.
                                 nullable: true
                                 properties:
                                   accept:
@@ -2191,7 +2246,8 @@ items:
                                     type: array
                                     x-kubernetes-preserve-unknown-fields: true
                                   body:
-                                    description: Sent as JSON.
+                                    description: The request body, which is sent as
+                                      JSON.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   form:
@@ -2204,7 +2260,7 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   method:
-                                    description: 'Default: PUT.'
+                                    description: 'The HTTP method. Default: PUT.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   newKeyAfter:
@@ -2227,8 +2283,9 @@ items:
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   result:
-                                    description: 'A template over response and the
-                                      result so far. Default: the step''s.'
+                                    description: 'A template for the step''s new value.
+                                      It can read response and the result so far.
+                                      Default: the step''s own template.'
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
                                   text:
@@ -2259,8 +2316,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           kinds:
-                            description: What may come out, when apiVersion and kind
-                              are not written out.
+                            description: The kinds that the step may create. Needed
+                              when apiVersion or kind comes from an expression.
                             items:
                               nullable: true
                               properties:
@@ -2278,8 +2335,8 @@ items:
                             type: array
                             x-kubernetes-preserve-unknown-fields: true
                           list:
-                            description: Reads a list of objects, and runs again when
-                              it changes.
+                            description: Reads a list of objects. The rule runs again
+                              when the list changes.
                             nullable: true
                             properties:
                               apiVersion:
@@ -2291,8 +2348,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               namespace:
-                                description: 'Default: the parent''s, or all under
-                                  anyNamespace or a cluster-scoped parent.'
+                                description: 'The namespace to list. Default: the
+                                  parent''s, or all namespaces with anyNamespace or
+                                  a cluster-scoped parent.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               selector:
@@ -2303,8 +2361,9 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           maxUnavailable:
-                            description: Makes and changes the items of a forEach
-                              in order, with at most this many not ready.
+                            description: Creates and updates the items of a forEach
+                              in order, so that at most this many are not ready at
+                              a time.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           needs:
@@ -2323,7 +2382,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           readyWhen:
-                            description: Replaces the built-in test of readiness.
+                            description: The step is ready when this is true. It replaces
+                              the built-in check.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           recreate:
@@ -2336,13 +2396,13 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           waitFor:
-                            description: False makes the step wait and leaves what
-                              it made alone.
+                            description: While this is false, the step waits, and
+                              its children stay as they are.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           when:
-                            description: False skips the step and removes what it
-                              made.
+                            description: If this is false, the step is skipped, and
+                              what it created is removed.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -2351,8 +2411,8 @@ items:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
-                      description: 'Give up this long after the deletion began. Default:
-                        never.'
+                      description: 'How long after the parent''s deletion kindred
+                        gives up and removes the finalizer. Default: never.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -2381,8 +2441,8 @@ items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 retries:
-                  description: 'Transient failures in a row before a step has failed.
-                    Default: 5.'
+                  description: 'How many temporary errors in a row it takes for a
+                    step to count as failed. Default: 5.'
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 rollout:
@@ -2390,7 +2450,8 @@ items:
                   nullable: true
                   properties:
                     approve:
-                      description: The revision that may pass maxDeletions.
+                      description: The revision that you approve. It may remove more
+                        than maxDeletions allows.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     first:
@@ -2434,8 +2495,8 @@ items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     plural:
-                      description: 'The kind''s plural in lower case. Default: the
-                        English one.'
+                      description: 'The kind''s plural in lower case. Default: its
+                        English plural.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     prune:
@@ -2479,18 +2540,18 @@ items:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 steps:
-                  description: Run from top to bottom for each parent.
+                  description: The steps, which run from top to bottom for each parent.
                   items:
                     nullable: true
                     properties:
                       accumulate:
-                        description: Children that the step made earlier stay, untouched,
-                          until the parent goes.
+                        description: Keeps the children that this step created earlier,
+                          unchanged, until the parent is deleted.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       adopt:
-                        description: Takes over an object of that name, unless another
-                          parent or controller owns it.
+                        description: Takes over an existing object with the child's
+                          name, unless another parent or controller owns it.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       anyNamespace:
@@ -2499,8 +2560,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       appendTo:
-                        description: Paths of lists to add the items to, beside those
-                          that are there.
+                        description: The paths of lists to which the patch adds its
+                          items, instead of replacing the list.
                         items:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -2526,12 +2587,12 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       event:
-                        description: Records an Event on the parent whenever the rendering
-                          changes.
+                        description: Records an Event on the parent, and again whenever
+                          its content changes.
                         nullable: true
                         properties:
                           message:
-                            description: A sentence for people.
+                            description: A sentence that explains it to a reader.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           reason:
@@ -2550,7 +2611,8 @@ items:
                         nullable: true
                         properties:
                           command:
-                            description: The program and its arguments, written out.
+                            description: The program and its arguments. They cannot
+                              contain expressions.
                             items:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -2562,26 +2624,28 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
-                            description: 'Default: 30s.'
+                            description: 'How long the program may run. Default: 30s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       failedWhen:
-                        description: Replaces the built-in test of failure.
+                        description: The step has failed when this is true. It replaces
+                          the built-in check.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       forEach:
-                        description: Run once for each item of this list.
+                        description: Runs the step once for each item of this list.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       force:
-                        description: Takes a field that someone else has set to another
-                          value.
+                        description: Overwrites a field even if someone else has set
+                          it to another value.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       get:
-                        description: Reads one object, and runs again when it changes.
+                        description: Reads one object. The rule runs again when that
+                          object changes.
                         nullable: true
                         properties:
                           apiVersion:
@@ -2597,7 +2661,7 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
-                            description: 'Default: the parent''s.'
+                            description: 'The object''s namespace. Default: the parent''s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -2608,8 +2672,8 @@ items:
                         nullable: true
                         properties:
                           chart:
-                            description: The chart's folder or archive, from the rule's
-                              folder.
+                            description: The chart's folder or archive, relative to
+                              the rule's folder.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           hooks:
@@ -2627,7 +2691,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
-                            description: 'For one run of helm. Default: 30s.'
+                            description: 'How long one run of helm may take. Default:
+                              30s.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           values:
@@ -2637,7 +2702,8 @@ items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       http:
-                        description: Sends a request whenever its rendering changes.
+                        description: Sends an HTTP request, and again whenever its
+                          content changes.
                         nullable: true
                         properties:
                           accept:
@@ -2650,12 +2716,13 @@ items:
                             type: array
                             x-kubernetes-preserve-unknown-fields: true
                           body:
-                            description: Sent as JSON.
+                            description: The request body, which is sent as JSON.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           check:
-                            description: Reads the resource now and then. After 404
-                              or 410 it is made again. It may read result.
+                            description: Checks regularly that the remote resource
+                              still exists, and creates it again after a 404 or 410.
+                              It may read result.
                             nullable: true
                             properties:
                               every:
@@ -2668,8 +2735,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               matches:
-                                description: A condition over response. If it is false,
-                                  update is sent.
+                                description: Says whether response shows the resource
+                                  as it should be. If it is false, update is sent.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               path:
@@ -2700,7 +2767,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           method:
-                            description: 'Default: POST with a body, else GET.'
+                            description: 'The HTTP method. Default: POST if there
+                              is a body, and otherwise GET.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           newKeyAfter:
@@ -2722,8 +2790,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           result:
-                            description: 'A template over response.status, .headers
-                              and .body: the step''s value.'
+                            description: A template for the step's value. It can read
+                              response.status, response.headers and response.body.
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           text:
@@ -2732,8 +2800,8 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           undo:
-                            description: The request that takes this one back. It
-                              may read result.
+                            description: The request that reverses this one when the
+                              step or its parent goes away. It may read result.
                             nullable: true
                             properties:
                               accept:
@@ -2746,7 +2814,7 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               form:
@@ -2759,7 +2827,8 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: POST with a body, else GET.'
+                                description: 'The HTTP method. Default: POST if there
+                                  is a body, and otherwise GET.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -2789,9 +2858,9 @@ items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           update:
-                            description: Sent for a change once the request has succeeded.
-                              It may read result, and has the step's path, headers
-                              and body unless it has its own.
+                            description: The request to send for later changes, once
+                              the first request has succeeded. It may read result.
+                              Its path, headers and body default to the step's.
                             nullable: true
                             properties:
                               accept:
@@ -2804,7 +2873,7 @@ items:
                                 type: array
                                 x-kubernetes-preserve-unknown-fields: true
                               body:
-                                description: Sent as JSON.
+                                description: The request body, which is sent as JSON.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               form:
@@ -2817,7 +2886,7 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: 'Default: PUT.'
+                                description: 'The HTTP method. Default: PUT.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               newKeyAfter:
@@ -2840,8 +2909,9 @@ items:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               result:
-                                description: 'A template over response and the result
-                                  so far. Default: the step''s.'
+                                description: 'A template for the step''s new value.
+                                  It can read response and the result so far. Default:
+                                  the step''s own template.'
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               text:
@@ -2872,8 +2942,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       kinds:
-                        description: What may come out, when apiVersion and kind are
-                          not written out.
+                        description: The kinds that the step may create. Needed when
+                          apiVersion or kind comes from an expression.
                         items:
                           nullable: true
                           properties:
@@ -2891,8 +2961,8 @@ items:
                         type: array
                         x-kubernetes-preserve-unknown-fields: true
                       list:
-                        description: Reads a list of objects, and runs again when
-                          it changes.
+                        description: Reads a list of objects. The rule runs again
+                          when the list changes.
                         nullable: true
                         properties:
                           apiVersion:
@@ -2904,8 +2974,9 @@ items:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           namespace:
-                            description: 'Default: the parent''s, or all under anyNamespace
-                              or a cluster-scoped parent.'
+                            description: 'The namespace to list. Default: the parent''s,
+                              or all namespaces with anyNamespace or a cluster-scoped
+                              parent.'
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           selector:
@@ -2916,8 +2987,8 @@ items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       maxUnavailable:
-                        description: Makes and changes the items of a forEach in order,
-                          with at most this many not ready.
+                        description: Creates and updates the items of a forEach in
+                          order, so that at most this many are not ready at a time.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       needs:
@@ -2936,7 +3007,8 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       readyWhen:
-                        description: Replaces the built-in test of readiness.
+                        description: The step is ready when this is true. It replaces
+                          the built-in check.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       recreate:
@@ -2949,12 +3021,13 @@ items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       waitFor:
-                        description: False makes the step wait and leaves what it
-                          made alone.
+                        description: While this is false, the step waits, and its
+                          children stay as they are.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       when:
-                        description: False skips the step and removes what it made.
+                        description: If this is false, the step is skipped, and what
+                          it created is removed.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -2963,12 +3036,13 @@ items:
                   type: array
                   x-kubernetes-preserve-unknown-fields: true
                 suspend:
-                  description: True stops all of the rule's writes and requests. Its
-                    webhooks go on.
+                  description: If true, the rule makes no writes and sends no requests.
+                    Its webhooks keep working.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 wakeAt:
-                  description: A timestamp at which to run this parent again.
+                  description: A timestamp at which to run the rule for this parent
+                    again.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 watch:
@@ -2997,7 +3071,7 @@ items:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: Only parents for which this holds.
+                      description: Only parents for which this expression is true.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -3005,7 +3079,7 @@ items:
               type: object
               x-kubernetes-preserve-unknown-fields: true
             status:
-              description: How the rule stands. kindred writes it.
+              description: The rule's status, which kindred writes.
               properties:
                 conditions:
                   description: Ready says whether the rule runs as it is written,
@@ -3016,7 +3090,7 @@ items:
                         description: When the status last changed.
                         type: string
                       message:
-                        description: Why, for people.
+                        description: Why, in a sentence.
                         type: string
                       observedGeneration:
                         description: The generation that the condition is about.
@@ -3192,7 +3266,7 @@ items:
                         type: array
                         x-kubernetes-preserve-unknown-fields: true
                       value:
-                        description: What a use of it gives.
+                        description: The value that a call of the template returns.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -3215,7 +3289,7 @@ items:
                         description: When the status last changed.
                         type: string
                       message:
-                        description: Why, for people.
+                        description: Why, in a sentence.
                         type: string
                       observedGeneration:
                         description: The generation that the condition is about.

@@ -15,7 +15,7 @@ func Type() action.Type {
 		rule.Key{Name: "apiVersion", Required: true, Shape: rule.Of(rule.Word), Doc: "The group and version."},
 		rule.Key{Name: "kind", Required: true, Shape: rule.Of(rule.Word), Doc: "The kind."},
 		rule.Key{Name: "name", Required: true, Shape: rule.Of(rule.Text), Doc: "The object's name."},
-		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "Default: the parent's."},
+		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "The object's namespace. Default: the parent's."},
 	)
 	return action.Type{Syntax: rule.Syntax{
 		Key:   rule.Key{Name: "delete", Shape: target.OrWord(rule.VarSelf), Doc: "Deletes an object whenever it exists, or with `self` the parent."},

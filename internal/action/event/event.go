@@ -17,10 +17,10 @@ import (
 // Type returns the action for the registry.
 func Type() action.Type {
 	return action.Type{Syntax: rule.Syntax{
-		Key: rule.Key{Name: "event", Doc: "Records an Event on the parent whenever the rendering changes.", Shape: rule.RecordOf(
+		Key: rule.Key{Name: "event", Doc: "Records an Event on the parent, and again whenever its content changes.", Shape: rule.RecordOf(
 			rule.Key{Name: "type", Shape: rule.Of(rule.Text), Doc: "Normal, the default, or Warning."},
 			rule.Key{Name: "reason", Required: true, Shape: rule.Of(rule.Text), Doc: "One word in CamelCase."},
-			rule.Key{Name: "message", Required: true, Shape: rule.Of(rule.Text), Doc: "A sentence for people."},
+			rule.Key{Name: "message", Required: true, Shape: rule.Of(rule.Text), Doc: "A sentence that explains it to a reader."},
 		)},
 		Parse: parse,
 	}}

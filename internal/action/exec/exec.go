@@ -26,9 +26,9 @@ const (
 func Type() action.Type {
 	return action.Type{Syntax: rule.Syntax{
 		Key: rule.Key{Name: "exec", Doc: "Runs a plug-in. The step's value is the list of documents that it prints.", Shape: rule.RecordOf(
-			rule.Key{Name: "command", Required: true, Shape: rule.ListOf(rule.Of(rule.Word)), Doc: "The program and its arguments, written out."},
+			rule.Key{Name: "command", Required: true, Shape: rule.ListOf(rule.Of(rule.Word)), Doc: "The program and its arguments. They cannot contain expressions."},
 			rule.Key{Name: "input", Shape: rule.Of(rule.Any), Doc: "A template, passed as JSON on standard input."},
-			rule.Key{Name: "timeout", Shape: rule.Of(rule.Duration), Doc: "Default: 30s."},
+			rule.Key{Name: "timeout", Shape: rule.Of(rule.Duration), Doc: "How long the program may run. Default: 30s."},
 		)},
 		UsesPod: true,
 		Parse:   parse,

@@ -23,12 +23,12 @@ import (
 func Type() action.Type {
 	return action.Type{Syntax: rule.Syntax{
 		Key: rule.Key{Name: "helm", Doc: "Renders a Helm chart. The step's value is the list of its manifests.", Shape: rule.RecordOf(
-			rule.Key{Name: "chart", Required: true, Shape: rule.Of(rule.Word), Doc: "The chart's folder or archive, from the rule's folder."},
+			rule.Key{Name: "chart", Required: true, Shape: rule.Of(rule.Word), Doc: "The chart's folder or archive, relative to the rule's folder."},
 			rule.Key{Name: "values", Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "A template for the chart's values."},
 			rule.Key{Name: "name", Shape: rule.Of(rule.Text), Doc: "The release's name. Default: the parent's."},
 			rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "The release's namespace. Default: the parent's, or else `default`."},
 			rule.Key{Name: "hooks", Shape: rule.Of(rule.Word), Doc: "`skip` leaves the chart's hooks out. Default: `fail`."},
-			rule.Key{Name: "timeout", Shape: rule.Of(rule.Duration), Doc: "For one run of helm. Default: 30s."},
+			rule.Key{Name: "timeout", Shape: rule.Of(rule.Duration), Doc: "How long one run of helm may take. Default: 30s."},
 		)},
 		UsesPod: true,
 		Parse:   parse,

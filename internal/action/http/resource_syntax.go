@@ -40,25 +40,25 @@ type check struct {
 }
 
 func updateKey() rule.Key {
-	keys := append(requestKeys(), rule.Key{Name: "result", Shape: rule.Of(rule.Any), Doc: "A template over response and the result so far. Default: the step's."})
+	keys := append(requestKeys(), rule.Key{Name: "result", Shape: rule.Of(rule.Any), Doc: "A template for the step's new value. It can read response and the result so far. Default: the step's own template."})
 	for i := range keys {
 		if keys[i].Name == "method" {
-			keys[i].Doc = "Default: PUT."
+			keys[i].Doc = "The HTTP method. Default: PUT."
 		}
 	}
 	return rule.Key{
 		Name: keyUpdate, Shape: rule.RecordOf(keys...),
-		Doc: "Sent for a change once the request has succeeded. It may read result, and has the step's path, headers and body unless it has its own.",
+		Doc: "The request to send for later changes, once the first request has succeeded. It may read result. Its path, headers and body default to the step's.",
 	}
 }
 
 func checkKey() rule.Key {
-	return rule.Key{Name: keyCheck, Doc: "Reads the resource now and then. After 404 or 410 it is made again. It may read result.", Shape: rule.RecordOf(
+	return rule.Key{Name: keyCheck, Doc: "Checks regularly that the remote resource still exists, and creates it again after a 404 or 410. It may read result.", Shape: rule.RecordOf(
 		rule.Key{Name: "path", Required: true, Shape: rule.Of(rule.Text), Doc: "Where to GET the resource."},
 		rule.Key{Name: "query", Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "Query parameters: scalars, or lists of them."},
 		rule.Key{Name: "headers", Shape: rule.DictOf(rule.Of(rule.Text)).OrComputed(), Doc: "Request headers. Default: the step's."},
 		rule.Key{Name: "every", Shape: rule.Of(rule.Text), Doc: "The time between two checks. It may read params. Default: 5m."},
-		rule.Key{Name: "matches", Shape: rule.Of(rule.Test), Doc: "A condition over response. If it is false, update is sent."},
+		rule.Key{Name: "matches", Shape: rule.Of(rule.Test), Doc: "Says whether response shows the resource as it should be. If it is false, update is sent."},
 	)}
 }
 

@@ -29,14 +29,14 @@ func Type() action.Type {
 		[]rule.Key{{Name: "endpoint", Required: true, Shape: rule.Of(rule.Word), Doc: "One of the rule's endpoints."}},
 		requestKeys(),
 		[]rule.Key{
-			{Name: "result", Shape: rule.Of(rule.Any), Doc: "A template over response.status, .headers and .body: the step's value."},
+			{Name: "result", Shape: rule.Of(rule.Any), Doc: "A template for the step's value. It can read response.status, response.headers and response.body."},
 			{Name: "every", Shape: rule.Of(rule.Duration), Doc: "Sends the request again after this long."},
-			{Name: "undo", Shape: rule.RecordOf(requestKeys()...), Doc: "The request that takes this one back. It may read result."},
+			{Name: "undo", Shape: rule.RecordOf(requestKeys()...), Doc: "The request that reverses this one when the step or its parent goes away. It may read result."},
 			updateKey(), checkKey(),
 		})
 	return action.Type{
 		Syntax: rule.Syntax{
-			Key:   rule.Key{Name: "http", Shape: rule.RecordOf(keys...), Doc: "Sends a request whenever its rendering changes."},
+			Key:   rule.Key{Name: "http", Shape: rule.RecordOf(keys...), Doc: "Sends an HTTP request, and again whenever its content changes."},
 			Parse: func(scope *rule.Scope, n *source.Node) rule.Action { return parse(scope, n.Get("http"), clients) },
 		},
 		Cleanup: func(ctx context.Context, r *action.Run) error { return cleanUp(ctx, r, clients) },
@@ -45,11 +45,11 @@ func Type() action.Type {
 
 func requestKeys() []rule.Key {
 	return []rule.Key{
-		{Name: "method", Shape: rule.Of(rule.Text), Doc: "Default: POST with a body, else GET."},
+		{Name: "method", Shape: rule.Of(rule.Text), Doc: "The HTTP method. Default: POST if there is a body, and otherwise GET."},
 		{Name: "path", Shape: rule.Of(rule.Text), Doc: "Appended to the endpoint's URL. Inserted values are escaped."},
 		{Name: "query", Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "Query parameters: scalars, or lists of them."},
 		{Name: "headers", Shape: rule.DictOf(rule.Of(rule.Text)).OrComputed(), Doc: "Request headers."},
-		{Name: "body", Shape: rule.Of(rule.Any), Doc: "Sent as JSON."},
+		{Name: "body", Shape: rule.Of(rule.Any), Doc: "The request body, which is sent as JSON."},
 		{Name: encodingForm, Shape: rule.DictOf(rule.Of(rule.Any)).OrComputed(), Doc: "In place of body: fields that are sent URL-encoded."},
 		{Name: encodingText, Shape: rule.Of(rule.Text), Doc: "In place of body: text that is sent as it is."},
 		{Name: "accept", Shape: rule.ListOf(rule.Of(rule.Count)), Doc: "The status codes that mean success. Default: 2xx."},

@@ -16,16 +16,16 @@ import (
 
 // Get returns the action that reads one object.
 func Get() action.Type {
-	return syntax("get", "Reads one object, and runs again when it changes.",
+	return syntax("get", "Reads one object. The rule runs again when that object changes.",
 		rule.Key{Name: "name", Required: true, Shape: rule.Of(rule.Text), Doc: "The object's name."},
-		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "Default: the parent's."})
+		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "The object's namespace. Default: the parent's."})
 }
 
 // List returns the action that reads many.
 func List() action.Type {
-	return syntax("list", "Reads a list of objects, and runs again when it changes.",
+	return syntax("list", "Reads a list of objects. The rule runs again when the list changes.",
 		rule.Key{Name: "selector", Shape: rule.Of(rule.Any), Doc: "A label selector: a string, or matchLabels and matchExpressions."},
-		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "Default: the parent's, or all under anyNamespace or a cluster-scoped parent."})
+		rule.Key{Name: "namespace", Shape: rule.Of(rule.Text), Doc: "The namespace to list. Default: the parent's, or all namespaces with anyNamespace or a cluster-scoped parent."})
 }
 
 func syntax(key, doc string, keys ...rule.Key) action.Type {

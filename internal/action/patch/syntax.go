@@ -27,8 +27,8 @@ func Type() action.Type {
 			Doc: "Fields to set on an object that is not a child. With no apiVersion and kind, that is the parent. The step's value is the live object."},
 		Options: []rule.Key{
 			rule.KindsOption(),
-			flag("force", "Takes a field that someone else has set to another value."),
-			{Name: "appendTo", Shape: rule.ListOf(rule.Of(rule.Word)), Doc: "Paths of lists to add the items to, beside those that are there."},
+			flag("force", "Overwrites a field even if someone else has set it to another value."),
+			{Name: "appendTo", Shape: rule.ListOf(rule.Of(rule.Word)), Doc: "The paths of lists to which the patch adds its items, instead of replacing the list."},
 			flag("createOnly", "Sets only the fields that are absent."),
 			flag("keep", "Leaves the fields afterwards."),
 		},
