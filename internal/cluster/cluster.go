@@ -39,6 +39,7 @@ type Cluster struct {
 // New returns a handle. It sends nothing yet.
 func New(config *rest.Config) (*Cluster, error) {
 	config = dynamic.ConfigFor(config)
+	config.NegotiatedSerializer = withFastJSON(config.NegotiatedSerializer)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

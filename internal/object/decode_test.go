@@ -1,0 +1,32 @@
+package object_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	kjson "sigs.k8s.io/json"
+
+	"yamtam.io/kindred/internal/object"
+)
+
+// FuzzDecode requires the same value, or the same error, as Kubernetes' own decoder gives.
+func FuzzDecode(f *testing.F) {
+	for _, seed := range []string{
+		`{"a":{"b":[1,-2,0,-0,1.5,1e3,1.0,true,false,null,{},[]]},"k:{\"name\":\"x\"}":{},"a":""}` + "\n",
+		`[9223372036854775807,9223372036854775808,-9223372036854775808]`, `1e999`, `[01]`, `[+1]`, `[1_0]`, `[1 ]`, `[0x1]`,
+		`"\b\f\n\r\t\\\"\u003c\u00e9é😀"`, `"\/"`, `"\ud83d\ude00"`, `"\ud83d"`, `"\x41"`, `"\a"`, `"\'"`, `"\u12"`, "\"\xff\"", "\"\t\"", "\"\\\n\"", `"\`,
+		"", "\n", `{ "a": 1 }`, `{"a":1,}`, `{,"a":1}`, `{"a":1"b":2}`, `{"a"}`, `{"a":}`, `[1,]`, `[,1]`, `["a""b"]`, `[1]]`, `{}{}`, `[tru]`, `[ "a,b"]`,
+		strings.Repeat("[", 300) + strings.Repeat("]", 300), strings.Repeat("[", 20000),
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var want any
+		wantErr := kjson.UnmarshalCaseSensitivePreserveInts(data, &want)
+		got, err := object.Decode(data)
+		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(err, wantErr) {
+			t.Errorf("Decode(%q) = %#v, %v; want %#v, %v", data, got, err, want, wantErr)
+		}
+	})
+}
