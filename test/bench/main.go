@@ -29,7 +29,8 @@ const (
 
 // sizes says how much is measured. A zero leaves its scenario out.
 type sizes struct {
-	Small, Runs, Large, Unrelated, Repairs, Namespaces int
+	Small, Runs, Large, Children, Unrelated, Repairs, Namespaces int
+	Lookups                                                      bool
 }
 
 type bench struct {
@@ -41,9 +42,11 @@ type bench struct {
 func main() {
 	var b bench
 	flag.IntVar(&b.Small, "small", 1000, "parents in each of the repeated runs")
-	flag.IntVar(&b.Runs, "runs", 3, "repeated runs of each contender")
+	flag.IntVar(&b.Runs, "runs", 5, "repeated runs of kindred and of the typed operator")
 	flag.IntVar(&b.Large, "large", 10000, "parents in the single large run; 0 leaves it out")
-	flag.IntVar(&b.Unrelated, "unrelated", 5000, "unrelated Deployments, added after the last repeated run; 0 leaves them out")
+	flag.IntVar(&b.Children, "children", 2000, "children of a single parent; 0 leaves that out")
+	flag.BoolVar(&b.Lookups, "lookups", true, "also run -small parents that each read a Secret of their own")
+	flag.IntVar(&b.Unrelated, "unrelated", 5000, "unrelated Deployments, added after kindred's last repeated run; 0 leaves them out")
 	flag.IntVar(&b.Repairs, "repairs", 31, "children deleted after each repeated run")
 	flag.IntVar(&b.Namespaces, "namespaces", 1000, "namespaces that a Secret is synced to; 0 leaves that out")
 	flag.StringVar(&b.contenders, "contenders", "bare,typed,kindred", "whom to measure")
@@ -86,38 +89,46 @@ func (b *bench) run(ctx context.Context) (err error) {
 		}
 		// One contender's failure does not cost the others their figures.
 		if err := b.measure(ctx, t, r); ctx.Err() != nil {
-			return errors.New("interrupted; go on with -resume")
+			failures = append(failures, errors.New("interrupted"))
+			break
 		} else if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", t, err))
 			log.Printf("%s: failed: %v", t, err)
 		}
 	}
 	fmt.Print(r.markdown())
-	if len(failures) > 0 {
-		return fmt.Errorf("%w\n-resume repeats only what failed", errors.Join(failures...))
+	// The page shows only what was measured, so a run that was cut short is still worth publishing.
+	if b.publish && len(r.Runs) > 0 {
+		if err := r.publish(b.path(pageFile), b.path(chartFile)); err != nil {
+			return err
+		}
 	}
-	if b.publish {
-		return r.publish(b.path(pageFile), b.path(chartFile))
+	if len(failures) > 0 {
+		return fmt.Errorf("%w\n-resume makes only the runs that are missing", errors.Join(failures...))
 	}
 	return nil
 }
 
-// schedule rotates the order in each round, so that a drift of the machine favours nobody.
+// schedule has the contenders take turns at going first, so that a drift of the machine favours
+// nobody. The long runs come late, and last come those that no target depends on.
 func (b *bench) schedule() (trials []trial) {
-	names := strings.Split(b.contenders, ",")
+	add := func(isWanted bool, scenario string, round int, contenders ...string) {
+		for _, name := range contenders {
+			if isWanted && slices.Contains(strings.Split(b.contenders, ","), name) {
+				trials = append(trials, trial{Scenario: scenario, Contender: name, Round: round})
+			}
+		}
+	}
+	pair := []string{kindred, typed}
 	for round := range b.Runs {
-		for i := range names {
-			trials = append(trials, trial{Scenario: small, Contender: names[(i+round)%len(names)], Round: round + 1})
-		}
+		add(true, small, round+1, pair...)
+		slices.Reverse(pair)
 	}
-	if b.Namespaces > 0 && slices.Contains(names, kindred) {
-		trials = append(trials, trial{Scenario: secretSync, Contender: kindred, Round: 1})
-	}
-	for _, name := range []string{kindred, typed} {
-		if b.Large > 0 && slices.Contains(names, name) {
-			trials = append(trials, trial{Scenario: large, Contender: name, Round: 1})
-		}
-	}
+	add(b.Children > 0, manyChildren, 1, kindred, typed, bare)
+	add(b.Lookups, lookups, 1, kindred)
+	add(b.Large > 0, large, 1, kindred, typed)
+	add(b.Runs > 0, small, 1, bare)
+	add(b.Namespaces > 0, secretSync, 1, kindred)
 	return trials
 }
 
@@ -137,9 +148,14 @@ func (b *bench) measure(ctx context.Context, t trial, r *results) (err error) {
 		return err
 	}
 	s := &fixture{bench: b, plane: p, result: run{trial: t}}
-	if t.Scenario == secretSync {
+	switch t.Scenario {
+	case secretSync:
 		err = s.syncSecret(ctx)
-	} else {
+	case manyChildren:
+		err = s.manyChildren(ctx)
+	case lookups:
+		err = s.lookups(ctx)
+	default:
 		err = s.applications(ctx)
 	}
 	if err != nil {
@@ -149,6 +165,6 @@ func (b *bench) measure(ctx context.Context, t trial, r *results) (err error) {
 		return err
 	}
 	c := s.result.Converge
-	log.Printf("%s: %.1f s, %.2f s of CPU, %.1f MiB, %d requests", t, c.Seconds, c.CPU, c.RSS, c.Requests)
+	log.Printf("%s: %.1f s, %.2f s of CPU, %.1f MiB (%.1f of them its binary), %d requests", t, c.Seconds, c.CPU, c.RSS, c.FileRSS, c.Requests)
 	return r.save(b.path(resultsFile))
 }

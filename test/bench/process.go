@@ -32,7 +32,7 @@ type process struct {
 }
 
 // start runs the contender with default flags, but for its addresses. The context returned ends with the process.
-func (s *fixture) start(ctx context.Context, rules string) (*process, context.Context, error) {
+func (s *fixture) start(ctx context.Context) (*process, context.Context, error) {
 	p := &process{plane: s.plane}
 	var metrics string
 	var err error
@@ -48,12 +48,17 @@ func (s *fixture) start(ctx context.Context, rules string) (*process, context.Co
 	if err := s.plane.WriteKubeconfig(kubeconfig, p.user, s.plane.URL, "default"); err != nil {
 		return nil, nil, err
 	}
-	cmd := exec.Command(s.path("bin/bench/"+s.result.Contender), "--health-probe-bind-address="+p.probes, "--metrics-bind-address="+metrics)
+	cmd := exec.Command(s.path("bin/bench/" + s.result.Contender))
 	if s.result.Contender == kindred {
-		cmd = exec.Command(s.path("bin/kindred"), append([]string{"run", "--rules=" + s.path(rules)}, cmd.Args[1:]...)...)
+		cmd = exec.Command(s.path("bin/kindred"), "run", "--rules="+s.path(ruleOf(s.result.Scenario)))
 		if s.profiles != "" {
 			cmd.Args = append(cmd.Args, "--pprof-bind-address="+p.pprof)
 		}
+	} else if s.result.Scenario == manyChildren {
+		cmd.Args = append(cmd.Args, "--configmaps")
+	}
+	if s.result.Contender != bare {
+		cmd.Args = append(cmd.Args, "--health-probe-bind-address="+p.probes, "--metrics-bind-address="+metrics)
 	}
 	// GOGC and its like would change what is measured.
 	cmd.Env = slices.DeleteFunc(plane.Environ(s.plane.Group.Dir, kubeconfig), func(entry string) bool { return strings.HasPrefix(entry, "GO") })
@@ -174,10 +179,15 @@ func (p *process) settle(ctx context.Context, done time.Time) (c cost, err error
 	}
 	c.ServerCPU = (server - p.serverCPU).Seconds()
 	// The peak in rusage would include this process's own, from before the exec.
-	if c.RSS, err = procMiB(fmt.Sprintf("/proc/%d/status", p.PID()), "VmHWM"); err != nil {
+	status := fmt.Sprintf("/proc/%d/status", p.PID())
+	if c.RSS, err = procMiB(status, "VmHWM"); err != nil {
+		return c, err
+	}
+	if c.FileRSS, err = procMiB(status, "RssFile"); err != nil {
 		return c, err
 	}
 	requests, err := p.plane.Requests(p.user)
 	c.Requests, c.Writes = len(requests), len(requests.Writes())
+	c.Watches = len(requests.Where(func(r plane.Request) bool { return r.Verb == "watch" }))
 	return c, err
 }

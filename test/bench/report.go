@@ -41,6 +41,8 @@ func seconds(c cost) float64   { return c.Seconds }
 func cpu(c cost) float64       { return c.CPU }
 func serverCPU(c cost) float64 { return c.ServerCPU }
 func rss(c cost) float64       { return c.RSS }
+func fileRSS(c cost) float64   { return c.FileRSS }
+func watches(c cost) float64   { return float64(c.Watches) }
 func requests(c cost) float64  { return float64(c.Requests) }
 func writes(c cost) float64    { return float64(c.Writes) }
 
@@ -51,6 +53,8 @@ func converging(of func(cost) float64) samples {
 func restarting(of func(cost) float64) samples {
 	return func(r run) []float64 { return each(r.Restarts, of) }
 }
+
+func repairing(r run) []float64 { return each(r.Repairs, func(s float64) float64 { return 1000 * s }) }
 
 func each[T any](items []T, of func(T) float64) (values []float64) {
 	for _, item := range items {
@@ -89,6 +93,7 @@ func (r *results) figures(scenario string) []figure {
 		{name: "Controller CPU, s", pick: converging(cpu), decimals: 2, compared: true},
 		{name: "API server CPU, s", pick: converging(serverCPU), decimals: 1, compared: true},
 		{name: "Peak RSS, MiB", pick: converging(rss), decimals: 1, compared: true},
+		{name: "Pages of the binary in RSS at the end, MiB", pick: converging(fileRSS), decimals: 1},
 		{name: "Restart: time until ready, s", pick: restarting(seconds), decimals: 2, compared: true},
 		{name: "Restart: requests, at most", pick: restarting(requests), worst: true},
 		{name: "Restart: writes, at most", pick: restarting(writes), worst: true},
@@ -108,60 +113,113 @@ func (r *results) figures(scenario string) []figure {
 		}
 		return []float64{100 * (median(each(r.Crowded, rss))/median(each(r.Restarts, rss)) - 1)}
 	}
-	repairs := func(r run) []float64 { return each(r.Repairs, func(s float64) float64 { return 1000 * s }) }
 	return append(figures,
 		figure{name: "Restart: extra RSS from " + count(r.Sizes.Unrelated) + " unrelated Deployments, %", pick: extra, decimals: 1},
-		figure{name: "Repair of a deleted child, ms", pick: repairs, decimals: 1, compared: true})
+		figure{name: "Repair of a deleted child, ms", pick: repairing, decimals: 1, compared: true})
 }
 
 func label(contender string) string {
 	return map[string]string{bare: "bare client", typed: "typed operator", kindred: "kindred"}[contender]
 }
 
-func (r *results) table(scenario, title string, contenders ...string) string {
-	header := []string{title}
-	for _, contender := range contenders {
-		header = append(header, label(contender))
-	}
-	row := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
-	body := ""
-	for _, f := range r.figures(scenario) {
-		cells, values := []string{f.name}, map[string]float64{}
-		for _, contender := range contenders {
-			all := r.all(scenario, contender, f.pick)
-			values[contender] = median(all)
-			if f.worst && len(all) > 0 {
-				values[contender] = slices.Max(all)
-			}
-			cells = append(cells, number(values[contender], f.decimals))
-		}
-		if strings.Join(cells[1:], "") == "" {
-			continue
-		}
-		ratio := ""
-		if quotient := values[kindred] / values[typed]; f.compared && !math.IsNaN(quotient) {
-			ratio = number(quotient, 2) + "×"
-		}
-		body += row(append(cells, ratio))
-	}
-	if body == "" {
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// spread returns the lowest and the highest of some values in brackets, if they differ.
+func spread(values []float64, decimals int) string {
+	if len(values) == 0 {
 		return ""
 	}
-	return "\n" + row(append(header, "kindred ÷ typed")) + "|---|" + strings.Repeat("--:|", len(header)) + "\n" + body
+	lowest, highest := number(slices.Min(values), decimals), number(slices.Max(values), decimals)
+	if lowest == highest {
+		return ""
+	}
+	return " (" + lowest + "–" + highest + ")"
+}
+
+// ratio returns kindred's median over another contender's, and the same for each round that both have run.
+func (r *results) ratio(scenario, other string, pick samples) (overall float64, rounds []float64) {
+	for _, ours := range r.runsOf(scenario, kindred) {
+		for _, theirs := range r.runsOf(scenario, other) {
+			if theirs.Round == ours.Round {
+				rounds = append(rounds, median(pick(ours))/median(pick(theirs)))
+			}
+		}
+	}
+	return r.median(scenario, kindred, pick) / r.median(scenario, other, pick), rounds
+}
+
+// times words a ratio, and is empty for one that was not measured.
+func times(overall float64, rounds []float64) string {
+	if math.IsNaN(overall) {
+		return ""
+	}
+	return number(overall, 2) + "×" + spread(rounds, 2)
+}
+
+func (r *results) cell(scenario, contender string, f figure) string {
+	all := r.all(scenario, contender, f.pick)
+	switch {
+	case len(all) == 0:
+		return ""
+	case f.worst:
+		return number(slices.Max(all), f.decimals)
+	}
+	rounds := each(r.runsOf(scenario, contender), func(one run) float64 { return median(f.pick(one)) })
+	return number(median(all), f.decimals) + spread(slices.DeleteFunc(rounds, math.IsNaN), f.decimals)
+}
+
+// table has a column for each contender that has run a scenario.
+func (r *results) table(scenario, title string) string {
+	header := []string{title}
+	var contenders []string
+	for _, contender := range []string{bare, typed, kindred} {
+		if runs := len(r.runsOf(scenario, contender)); runs > 0 {
+			contenders = append(contenders, contender)
+			header = append(header, label(contender)+", "+plural(runs, "run"))
+		}
+	}
+	if len(contenders) == 0 {
+		return ""
+	}
+	text := "\n" + row(append(header, "kindred ÷ typed")...) + "|---|" + strings.Repeat("--:|", len(header)) + "\n"
+	for _, f := range r.figures(scenario) {
+		cells := []string{f.name}
+		for _, contender := range contenders {
+			cells = append(cells, r.cell(scenario, contender, f))
+		}
+		ratio := ""
+		if f.compared {
+			ratio = times(r.ratio(scenario, typed, f.pick))
+		}
+		if strings.Join(cells[1:], "") != "" {
+			text += row(append(cells, ratio)...)
+		}
+	}
+	return text
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(n) + " " + noun + "s"
 }
 
 func (r *results) markdown() string {
 	text := "Measured on " + r.Machine + ".\n"
-	text += r.table(small, fmt.Sprintf("%s parents, median of %d", count(r.Sizes.Small), r.Sizes.Runs), bare, typed, kindred)
-	if times := r.all(small, kindred, converging(seconds)); len(times) > 1 {
-		text += fmt.Sprintf("\nkindred's single runs took from %.1f to %.1f s.\n", times[0], times[len(times)-1])
+	text += "Each figure is the median of its runs, with the lowest and the highest run in brackets.\n"
+	text += r.targetTable()
+	text += r.table(small, count(r.Sizes.Small)+" parents")
+	text += r.table(large, count(r.Sizes.Large)+" parents")
+	text += r.table(manyChildren, "One parent with "+count(r.Sizes.Children)+" children")
+	for _, run := range r.runsOf(lookups, kindred) {
+		c := run.Converge
+		text += fmt.Sprintf("\nWhen each of %s parents also reads its own Secret, kindred takes %.1f s, %.2f s of CPU, %.1f MiB and %s requests.\n",
+			count(r.Sizes.Small), c.Seconds, c.CPU, c.RSS, count(c.Requests))
 	}
-	text += r.table(large, count(r.Sizes.Large)+" parents, one run", typed, kindred)
-	for _, run := range r.Runs {
-		if run.Scenario == secretSync {
-			text += fmt.Sprintf("\nSyncing one Secret to %s namespaces takes kindred %.1f s and %s writes. Writes for one more namespace: %d.\n",
-				count(r.Sizes.Namespaces), run.Converge.Seconds, count(run.Converge.Writes), run.OneMore)
-		}
+	for _, run := range r.runsOf(secretSync, kindred) {
+		text += fmt.Sprintf("\nSyncing one Secret to %s namespaces takes kindred %.1f s and %s writes. Writes for one more namespace: %d.\n",
+			count(r.Sizes.Namespaces), run.Converge.Seconds, count(run.Converge.Writes), run.OneMore)
 	}
 	return text
 }

@@ -12,9 +12,11 @@ const resultsFile = "bin/bench/results.json"
 
 // The scenarios.
 const (
-	small      = "small"
-	large      = "large"
-	secretSync = "secret-sync"
+	small        = "small"
+	large        = "large"
+	manyChildren = "children"
+	lookups      = "lookups"
+	secretSync   = "secret-sync"
 )
 
 // trial names a run.
@@ -29,9 +31,10 @@ func (t trial) String() string { return fmt.Sprintf("%s, %s run %d", t.Contender
 type cost struct {
 	// Seconds ends earlier: when the work was done, or for a restart when the process was ready.
 	Seconds, CPU, ServerCPU float64
-	// RSS is the peak, in MiB.
-	RSS              float64
-	Requests, Writes int
+	// RSS is the peak, in MiB. FileRSS is how much of its binary the process had mapped at the end.
+	RSS, FileRSS float64
+	// Watches counts all that were started, which bounds how many were open at once.
+	Requests, Writes, Watches int
 }
 
 // run is what a trial has measured. Times are in seconds.
@@ -89,12 +92,14 @@ func (r *results) save(path string) error {
 // samples picks the values of one figure from a run.
 type samples func(run) []float64
 
+func (r *results) runsOf(scenario, contender string) []run {
+	return slices.DeleteFunc(slices.Clone(r.Runs), func(one run) bool { return one.Scenario != scenario || one.Contender != contender })
+}
+
 // all returns a figure's values over a contender's runs, in rising order.
 func (r *results) all(scenario, contender string, pick samples) (values []float64) {
-	for _, run := range r.Runs {
-		if run.Scenario == scenario && run.Contender == contender {
-			values = append(values, pick(run)...)
-		}
+	for _, run := range r.runsOf(scenario, contender) {
+		values = append(values, pick(run)...)
 	}
 	slices.Sort(values)
 	return values

@@ -41,7 +41,7 @@ func (s *fixture) applications(ctx context.Context) error {
 		return err
 	}
 	var err error
-	if r.Scenario == large || r.Round < s.Runs || s.Unrelated == 0 {
+	if r.Scenario == large || r.Contender != kindred || r.Round < s.Runs || s.Unrelated == 0 {
 		r.Restarts, err = s.restart(ctx, 1)
 		return err
 	}
@@ -55,19 +55,37 @@ func (s *fixture) applications(ctx context.Context) error {
 	return err
 }
 
+// manyChildren converges on one parent.
+func (s *fixture) manyChildren(ctx context.Context) error {
+	only := parent(0)
+	only.Set(int64(s.Children), "spec", "replicas")
+	if _, err := s.plane.Create(ctx, only); err != nil {
+		return err
+	}
+	return s.firstStart(ctx, 1)
+}
+
+// lookups converges on the parents of a repeated run, each of which also reads a Secret.
+func (s *fixture) lookups(ctx context.Context) error {
+	if err := errors.Join(s.createAll(ctx, s.Small, parent), s.createAll(ctx, s.Small, secretOfParent)); err != nil {
+		return err
+	}
+	return s.firstStart(ctx, s.Small)
+}
+
 func (s *fixture) firstStart(ctx context.Context, parents int) error {
 	statuses, err := s.follow(ctx, parentKind)
 	if err != nil {
 		return err
 	}
 	defer statuses.stop()
-	p, ctx, err := s.start(ctx, ruleFile)
+	p, ctx, err := s.start(ctx)
 	if err != nil {
 		return err
 	}
 	defer p.Kill()
 	profiled := make(chan error, 1)
-	go func() { profiled <- s.profile(ctx, p, "profile", fmt.Sprintf("?seconds=%d", 1+parents/100)) }()
+	go func() { profiled <- s.profile(ctx, p, "profile", fmt.Sprintf("?seconds=%d", 5+parents/100)) }()
 	done, err := s.converge(ctx, statuses, parents)
 	if err != nil {
 		return err
@@ -79,7 +97,10 @@ func (s *fixture) firstStart(ctx context.Context, parents int) error {
 	if err := errors.Join(<-profiled, s.profile(ctx, p, "heap", "?gc=1")); err != nil {
 		return err
 	}
-	if r.Children, err = s.inspect(ctx, parents); err != nil || r.Scenario == large || r.Contender == bare {
+	if r.Scenario == manyChildren {
+		return s.inspectConfigMaps(ctx)
+	}
+	if r.Children, err = s.inspect(ctx, parents); err != nil || r.Scenario != small || r.Contender == bare {
 		return err
 	}
 	return s.repair(ctx)
@@ -147,7 +168,7 @@ func (s *fixture) repair(ctx context.Context) error {
 
 func (s *fixture) restart(ctx context.Context, times int) (costs []cost, err error) {
 	for range times {
-		p, ctx, err := s.start(ctx, ruleFile)
+		p, ctx, err := s.start(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -188,7 +209,7 @@ func (s *fixture) syncSecret(ctx context.Context) error {
 		return err
 	}
 	defer secrets.stop()
-	p, ctx, err := s.start(ctx, "rules/secret-sync.yaml")
+	p, ctx, err := s.start(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,12 +10,24 @@ import (
 )
 
 const (
-	crdFile  = "test/bench/workload/crd.yaml"
-	ruleFile = "test/bench/workload/rule.yaml"
+	crdFile = "test/bench/workload/crd.yaml"
 
 	parentKind = "bench.example.com/v1/Application"
 	namespace  = "default"
 )
+
+// ruleOf returns the file that kindred runs in a scenario.
+func ruleOf(scenario string) string {
+	switch scenario {
+	case secretSync:
+		return "rules/secret-sync.yaml"
+	case manyChildren:
+		return "test/bench/workload/children.yaml"
+	case lookups:
+		return "test/bench/workload/lookup.yaml"
+	}
+	return "test/bench/workload/rule.yaml"
+}
 
 func parentName(i int) string { return fmt.Sprintf("app-%05d", i) }
 
@@ -26,6 +38,12 @@ func manifest(apiVersion, kind, namespace, name string) object.Object {
 func parent(i int) object.Object {
 	o := manifest("bench.example.com/v1", "Application", namespace, parentName(i))
 	o["spec"] = map[string]any{"image": "registry.example.com/app:1", "replicas": int64(2), "port": int64(8080)}
+	return o
+}
+
+func secretOfParent(i int) object.Object {
+	o := manifest("v1", "Secret", namespace, parentName(i))
+	o.Set("token-of-"+o.Name(), "stringData", "token")
 	return o
 }
 
@@ -84,4 +102,22 @@ func (s *fixture) inspect(ctx context.Context, parents int) (string, error) {
 		}
 	}
 	return object.Digest(made), nil
+}
+
+// inspectConfigMaps checks that the single parent has all its children.
+func (s *fixture) inspectConfigMaps(ctx context.Context) error {
+	configs, err := s.plane.List(ctx, "ConfigMap", namespace, "")
+	if err != nil {
+		return err
+	}
+	owned := 0
+	for _, config := range configs {
+		if len(config.Maps("metadata", "ownerReferences")) == 1 && config.Get("data", "image") == parent(0).Get("spec", "image") {
+			owned++
+		}
+	}
+	if owned != s.Children {
+		return fmt.Errorf("the parent has a status, but only %d of its %d ConfigMaps", owned, s.Children)
+	}
+	return nil
 }

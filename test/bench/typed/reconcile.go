@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,19 +13,51 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-type reconciler struct{ client.Client }
+type reconciler struct {
+	client.Client
+	configMaps bool
+}
 
-// Reconcile sets single fields, so that the server's defaults stay and cause no update.
 func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	app := &Application{}
 	if err := r.Get(ctx, request.NamespacedName, app); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	name := metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name}
+	status := ApplicationStatus{ObservedGeneration: app.Generation}
+	var err error
+	if r.configMaps {
+		err = r.writeConfigMaps(ctx, app)
+	} else {
+		status.ReadyReplicas, err = r.writeWorkload(ctx, app)
+	}
+	if err != nil || app.Status == status {
+		return reconcile.Result{}, err
+	}
+	app.Status = status
+	return reconcile.Result{}, r.Status().Update(ctx, app)
+}
+
+func (r reconciler) writeConfigMaps(ctx context.Context, app *Application) error {
+	for i := range app.Spec.Replicas {
+		config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: app.Namespace, Name: fmt.Sprintf("%s-%d", app.Name, i), Labels: managedLabels()}}
+		_, err := controllerutil.CreateOrUpdate(ctx, r, config, func() error {
+			config.Data = map[string]string{"image": app.Spec.Image}
+			return controllerutil.SetControllerReference(app, config, r.Scheme())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeWorkload sets single fields, so that the server's defaults stay and cause no update.
+func (r reconciler) writeWorkload(ctx context.Context, app *Application) (readyReplicas int32, err error) {
+	name := metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name, Labels: managedLabels()}
 	labels := map[string]string{"app": app.Name}
 
 	deployment := &appsv1.Deployment{ObjectMeta: name}
-	_, err := controllerutil.CreateOrUpdate(ctx, r, deployment, func() error {
+	_, err = controllerutil.CreateOrUpdate(ctx, r, deployment, func() error {
 		deployment.Spec.Replicas = &app.Spec.Replicas
 		deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
 		deployment.Spec.Template.Labels = labels
@@ -38,7 +71,7 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return controllerutil.SetControllerReference(app, deployment, r.Scheme())
 	})
 	if err != nil {
-		return reconcile.Result{}, err
+		return 0, err
 	}
 
 	service := &corev1.Service{ObjectMeta: name}
@@ -47,14 +80,5 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 		service.Spec.Ports = []corev1.ServicePort{{Port: app.Spec.Port, TargetPort: intstr.FromInt32(app.Spec.Port), Protocol: corev1.ProtocolTCP}}
 		return controllerutil.SetControllerReference(app, service, r.Scheme())
 	})
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-
-	status := ApplicationStatus{ObservedGeneration: app.Generation, ReadyReplicas: deployment.Status.ReadyReplicas}
-	if app.Status == status {
-		return reconcile.Result{}, nil
-	}
-	app.Status = status
-	return reconcile.Result{}, r.Status().Update(ctx, app)
+	return deployment.Status.ReadyReplicas, err
 }
