@@ -9,8 +9,8 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// maxDecodeDepth is far beyond any real object. What is deeper is left to the library, which has its own limit.
-const maxDecodeDepth = 200
+// maxFastDepth is far beyond any real object. What is deeper is left to the library, which has its own limit.
+const maxFastDepth = 200
 
 // Decode reads JSON as Kubernetes does: a whole number is an int64, and any other a float64.
 //
@@ -43,7 +43,7 @@ func (d *decoder) skip(c byte) bool {
 
 func (d *decoder) value(depth int) (any, bool) {
 	switch {
-	case depth > maxDecodeDepth:
+	case depth > maxFastDepth:
 		return nil, false
 	case d.skip('"'):
 		return d.text()
