@@ -86,7 +86,10 @@ func (r *Informers) Refresh(ctx context.Context, kind object.Kind, key object.Ke
 
 // addWrite takes in the response to a write, unless the watch is past it, and returns it transformed.
 func (c *Cache) addWrite(response object.Object, own bool) *object.Observed {
-	o := c.transform(response)
+	o := c.heldEchoOf(response)
+	if o == nil {
+		o = c.transform(response)
+	}
 	if o == nil {
 		return nil
 	}
@@ -104,6 +107,20 @@ func (c *Cache) addWrite(response object.Object, own bool) *object.Observed {
 		c.pendingWrites[key] = write
 	}
 	return o
+}
+
+// heldEchoOf returns what the watch has brought of a write ahead of its response, which then need not be transformed.
+func (c *Cache) heldEchoOf(response object.Object) *object.Observed {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	held := c.inFlight[response.ID().Key]
+	if held == nil || !held.hasEvents || held.New == nil {
+		return nil
+	}
+	if version := response.ResourceVersion(); version == "" || version != held.New.ResourceVersion {
+		return nil
+	}
+	return held.New
 }
 
 // addTombstone hides an object that has been deleted.
