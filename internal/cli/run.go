@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +24,9 @@ import (
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/status"
 )
+
+// runGCPercent is half of Go's default. A controller holds its memory all day, and is busy only now and then.
+const runGCPercent = 50
 
 type runFlags struct {
 	rules   ruleFlags
@@ -151,6 +156,9 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	}
 	if options.Log, err = f.log.logger(a.Err); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(runGCPercent))
 	}
 	files, err := manager.LoadFiles(slices.Concat(f.rules.rules, f.rules.crds), f.reloadDelay, status.RedactorOf(f.rules.settings), func() (manager.Rules, error) {
 		if options.ClusterRules && len(f.rules.rules) == 0 {
