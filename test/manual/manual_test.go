@@ -66,7 +66,7 @@ func kindred(t *testing.T, rule string, args ...string) string {
 func TestEveryRuleShownIsValidAndRenders(t *testing.T) {
 	t.Parallel()
 	crds := []string{"--crd=testdata/crd.yaml", "--crd=" + root + "examples/crd-resource/crd.yaml"}
-	for _, page := range []string{"docs/tutorial.md", "docs/rules.md", "docs/expressions.md", "docs/actions.md"} {
+	for _, page := range []string{"docs/rules.md", "docs/expressions.md", "docs/actions.md"} {
 		t.Run(page, func(t *testing.T) {
 			for _, block := range blocks(t, page, "yaml") {
 				kindred(t, whole(block), append([]string{"validate"}, crds...)...)
@@ -101,31 +101,6 @@ func TestAnActionFromOutsideTheEngineWorksInEveryWorld(t *testing.T) {
 	kindred(t, rule, "run", "--once", "--kubeconfig", e.Plane.Kubeconfig, "-n", e.Namespace, "--state-namespace", e.Namespace,
 		"--metrics-bind-address=0", "--health-probe-bind-address=0")
 	e.Expect("Site", "shop", harness.Has("status: {secrets: 1}"))
-}
-
-func TestTheTutorialsCommandsDoAsItSays(t *testing.T) {
-	t.Parallel()
-	e := suite.Env(t)
-	dir := filepath.Dir(e.File("tutorial.yaml", blocks(t, "docs/tutorial.md", "yaml")[0]))
-	for name, target := range map[string]string{"examples": e.Path("examples"), "kindred": suite.Binary(t), "kubectl": e.Plane.Binaries.Kubectl} {
-		if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for step := range strings.SplitSeq("\n"+strings.Join(blocks(t, "docs/tutorial.md", "console"), ""), "\n$ ") {
-		line, want, _ := strings.Cut(step, "\n")
-		command := harness.Command{Binary: "/bin/sh", Args: []string{"-c", "exec ./" + line}, Dir: dir}
-		switch {
-		case line == "":
-		case strings.HasPrefix(line, "kindred run"):
-			command.Args[1] += " -n " + e.Namespace + " --metrics-bind-address=0 --health-probe-bind-address=0"
-			e.Launch(command)
-		default:
-			if result := e.Exec(command); result.Code != 0 || (want != "" && strings.TrimSpace(result.Stdout) != strings.TrimSpace(want)) {
-				t.Fatalf("%s\nwant: %s\ngot: %s", line, want, result)
-			}
-		}
-	}
 }
 
 func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"yamtam.io/kindred/test/harness"
 )
 
-func TestTheGuidesCommandsDoAsItSays(t *testing.T) {
+func TestTheTutorialsCommandsDoAsItSays(t *testing.T) {
 	t.Parallel()
-	follow(t, "docs/guide.md", "websites.guide.example.com")
+	follow(t, "docs/tutorial.md", "websites.tutorial.example.com")
 }
 
 func TestTheReadmesRuleRuns(t *testing.T) {
