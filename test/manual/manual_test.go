@@ -125,10 +125,45 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(root + "docs/*.md")
 	examples, _ := filepath.Glob(root + "examples/*/README.md")
 	for _, page := range append(append(pages, examples...), root+"README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, strings.TrimPrefix(page, root)), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+		page = strings.TrimPrefix(page, root)
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose(t, page), -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(root + target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
 			}
 		}
 	}
+}
+
+func TestTheFrontPageListsEveryPage(t *testing.T) {
+	t.Parallel()
+	front := read(t, "docs/README.md")
+	pages, _ := filepath.Glob(root + "docs/*.md")
+	for _, page := range pages {
+		if name := filepath.Base(page); name != "README.md" && !strings.Contains(front, "]("+name+")") {
+			t.Errorf("docs/README.md has no link to %s", name)
+		}
+	}
+}
+
+// prose returns a page without its fenced blocks, whose lines can look like links and headings.
+func prose(t *testing.T, page string) string {
+	t.Helper()
+	return regexp.MustCompile("(?ms)^```.*?^```$").ReplaceAllString(read(t, page), "")
+}
+
+// anchors returns the anchors that GitHub gives a page's headings.
+func anchors(t *testing.T, page string) (found []string) {
+	t.Helper()
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(prose(t, page), -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		found = append(found, strings.ReplaceAll(words, " ", "-"))
+	}
+	return found
 }
