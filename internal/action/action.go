@@ -85,6 +85,8 @@ type Result struct {
 	IsStale bool
 	// Manifest is the child as the rule describes it, if it was rendered.
 	Manifest object.Object
+	// Live is the child from which Value and Health were taken, if there is one.
+	Live *object.Observed
 	// Patched is the object whose fields the action has set, or found in place.
 	Patched object.ID
 	// Deleted is the object that the action has just deleted, or zero.

@@ -128,7 +128,11 @@ func (c *client) Children() ([]action.Child, map[kschema.GroupKind]error) {
 			unseen[caches.kind.GroupKind()] = unavailable(caches.kind, err)
 			continue
 		}
-		for _, child := range append(source.ByIndex(byParent(), parent), source.ByIndex(byParent(), "")...) {
+		found := append(source.ByIndex(byParent(), parent), source.ByIndex(byParent(), "")...)
+		// Sorting pointers is cheap, and leaves little for the stable sort below.
+		slices.SortFunc(found, func(a, b *object.Observed) int { return a.ID.Key.Compare(b.ID.Key) })
+		children = slices.Grow(children, len(found))
+		for _, child := range found {
 			if owner := child.Ownership.Owner; owner.ParentUID == c.owner.ParentUID && c.Rule.HasName(owner.Rule) {
 				children = append(children, action.Child{Kind: caches.kind, Observed: child})
 			}
@@ -144,7 +148,9 @@ func (c *client) Read(ctx context.Context, kind object.Kind, key object.Key) (ob
 	if err := c.checkReach("get", kind, key); err != nil {
 		return nil, err
 	}
-	o, err := c.env.Cluster.Get(ctx, kind, key)
+	var o object.Object
+	var err error
+	action.Await(ctx, func() { o, err = c.env.Cluster.Get(ctx, kind, key) })
 	// The engine asks after the parent's namespace, and does without the answer.
 	if kind.GroupKind() != (kschema.GroupKind{Kind: "Namespace"}) || key.Name != c.id.Namespace {
 		c.noteDenial(err)

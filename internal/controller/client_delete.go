@@ -23,11 +23,15 @@ func (c *client) DeleteObject(ctx context.Context, kind object.Kind, seen *objec
 	if seen.ID == c.id {
 		only.ResourceVersion = &seen.ResourceVersion
 	}
-	c.children = nil
-	// No cache counts as the writer's own, so that the deletion brings another pass.
-	lingering, _, err := c.env.Informers.Write(kind, key, nil, seen.UID, func() (object.Object, error) {
-		return c.env.Cluster.DeleteIf(ctx, kind, key, only, metav1.DeletePropagationBackground)
+	var lingering object.Object
+	var err error
+	action.Await(ctx, func() {
+		// No cache counts as the writer's own, so that the deletion brings another pass.
+		lingering, _, err = c.env.Informers.Write(kind, key, nil, seen.UID, func() (object.Object, error) {
+			return c.env.Cluster.DeleteIf(ctx, kind, key, only, metav1.DeletePropagationBackground)
+		})
 	})
+	c.children = nil
 	c.noteDenial(err)
 	return lingering == nil && err == nil, err
 }

@@ -73,7 +73,7 @@ func (c *client) SaveRecord(ctx context.Context, record action.Record) error {
 	if c.record != nil {
 		key, uid = c.record.ID.Key, c.record.UID
 	}
-	_, saved, err := c.write(c.watches.records, key, uid, func() (object.Object, error) {
+	_, saved, err := c.write(ctx, c.watches.records, key, uid, func() (object.Object, error) {
 		return c.env.State.WriteRecord(ctx, c.owner, c.id, record, c.record)
 	})
 	if err == nil {

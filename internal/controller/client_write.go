@@ -14,15 +14,17 @@ import (
 )
 
 // write sends a write, and has every cache take in the response. A nil response means the object was deleted; uid identifies it.
-func (c *client) write(caches *kindCaches, key object.Key, uid types.UID, send func() (object.Object, error)) (object.Object, *object.Observed, error) {
-	c.children = nil
+func (c *client) write(
+	ctx context.Context, caches *kindCaches, key object.Key, uid types.UID, send func() (object.Object, error),
+) (o object.Object, kept *object.Observed, err error) {
 	if caches != c.watches.records {
 		// A write that is never sent must not be read back as one that got no response.
 		if err := c.checkReach("write", caches.kind, key); err != nil {
 			return nil, nil, err
 		}
 	}
-	o, kept, err := caches.informers.Write(caches.kind, key, caches.in(key.Namespace), uid, send)
+	action.Await(ctx, func() { o, kept, err = caches.informers.Write(caches.kind, key, caches.in(key.Namespace), uid, send) })
+	c.children = nil
 	c.noteDenial(err)
 	if cluster.IsAmbiguous(err) {
 		c.parents.update(c.id.Key, func(p *parentState) {
@@ -37,12 +39,12 @@ func (c *client) write(caches *kindCaches, key object.Key, uid types.UID, send f
 	return o, kept, err
 }
 
-func (c *client) writeChild(kind object.Kind, key object.Key, uid types.UID, send func() (object.Object, error)) (*object.Observed, error) {
+func (c *client) writeChild(ctx context.Context, kind object.Kind, key object.Key, uid types.UID, send func() (object.Object, error)) (*object.Observed, error) {
 	caches := c.watches.childrenOf(kind)
 	if caches == nil {
 		return nil, action.Waitf("%s has changed how it is served", kind.Kind)
 	}
-	_, kept, err := c.write(caches, key, uid, send)
+	_, kept, err := c.write(ctx, caches, key, uid, send)
 	return kept, err
 }
 
@@ -50,7 +52,7 @@ func (c *client) Create(ctx context.Context, kind object.Kind, o object.Object) 
 	id := o.ID()
 	// A second try means that the name was called taken, and then found free.
 	readFirst := c.refused[id] || slices.Contains(c.watches.apis[kind.GroupVersion()].Foreign, kind.Kind)
-	created, err := c.writeChild(kind, id.Key, "", func() (object.Object, error) {
+	created, err := c.writeChild(ctx, kind, id.Key, "", func() (object.Object, error) {
 		return c.env.Cluster.ApplyNew(ctx, kind, o, c.owner.Manager(), readFirst)
 	})
 	if apierrors.IsAlreadyExists(err) {
@@ -77,19 +79,19 @@ func (c *client) TryApply(ctx context.Context, kind object.Kind, stored, desired
 }
 
 func (c *client) Apply(ctx context.Context, kind object.Kind, o object.Object) (*object.Observed, error) {
-	return c.writeChild(kind, o.ID().Key, "", func() (object.Object, error) {
+	return c.writeChild(ctx, kind, o.ID().Key, "", func() (object.Object, error) {
 		return c.env.Cluster.Apply(ctx, kind, o, c.owner.Manager(), true)
 	})
 }
 
 func (c *client) Patch(ctx context.Context, kind object.Kind, key object.Key, patch object.Object) (*object.Observed, error) {
-	return c.writeChild(kind, key, "", func() (object.Object, error) {
+	return c.writeChild(ctx, kind, key, "", func() (object.Object, error) {
 		return c.env.Cluster.Patch(ctx, kind, key, patch, c.owner.Manager(), false)
 	})
 }
 
 func (c *client) Delete(ctx context.Context, child action.Child, foreground bool) (bool, error) {
-	lingering, err := c.writeChild(child.Kind, child.ID.Key, child.UID, func() (object.Object, error) {
+	lingering, err := c.writeChild(ctx, child.Kind, child.ID.Key, child.UID, func() (object.Object, error) {
 		return c.env.Cluster.Delete(ctx, child.Kind, child.ID.Key, child.UID, foreground)
 	})
 	if err == nil && slices.Contains(c.watches.former, c.watches.childrenOf(child.Kind)) {
@@ -104,7 +106,7 @@ func (c *client) PatchFields(ctx context.Context, p action.FieldPatch) (object.O
 	if p.Kind == c.watches.parents.kind && p.Key == c.id.Key {
 		caches = c.watches.parents
 	}
-	written, _, err := c.write(caches, p.Key, "", func() (object.Object, error) {
+	written, _, err := c.write(ctx, caches, p.Key, "", func() (object.Object, error) {
 		return c.env.Cluster.Patch(ctx, p.Kind, p.Key, p.Body, object.PatchManager(c.Rule.Name), p.Status)
 	})
 	return written, err
@@ -112,7 +114,7 @@ func (c *client) PatchFields(ctx context.Context, p action.FieldPatch) (object.O
 
 func (c *client) PatchParent(ctx context.Context, patch object.Object, status bool) (object.Object, error) {
 	kind, key := c.watches.parents.kind, c.id.Key
-	written, _, err := c.write(c.watches.parents, key, c.owner.ParentUID, func() (object.Object, error) {
+	written, _, err := c.write(ctx, c.watches.parents, key, c.owner.ParentUID, func() (object.Object, error) {
 		o, err := c.env.Cluster.Patch(ctx, kind, key, patch, object.RuleManager(c.Rule.Name), status && kind.HasStatus)
 		if err == nil && cluster.IsGone(o) {
 			return nil, nil

@@ -71,7 +71,7 @@ func (c *RuleController) takeFormerRecords(ctx context.Context, watches *watchSe
 		if !c.hasFormerName(record) || slices.ContainsFunc(watches.recordsOf(id), isTwin) {
 			continue
 		}
-		_, _, err := writer.write(watches.records, record.ID.Key, record.UID, func() (object.Object, error) {
+		_, _, err := writer.write(ctx, watches.records, record.ID.Key, record.UID, func() (object.Object, error) {
 			return c.env.State.RelabelRecord(ctx, record, c.Rule.Name)
 		})
 		if err != nil {

@@ -18,10 +18,19 @@ import (
 // DefaultWorkers is the number of parents reconciled at once, unless told otherwise.
 const DefaultWorkers = 16
 
+const (
+	// DefaultMaxRequests is how many requests the loops of all passes may have under way together.
+	DefaultMaxRequests = 64
+	// maxLoopRequests is how many one loop may have.
+	maxLoopRequests = 16
+)
+
 // PoolOptions configures a Pool. The functions are optional, and must be safe for concurrent use.
 type PoolOptions struct {
 	Env     *Env
 	Workers int
+	// MaxRequests is divided among the passes under way. Each may always have one request.
+	MaxRequests int
 	// NewRunner is required.
 	NewRunner func(RunnerHooks) Runner
 
@@ -233,6 +242,8 @@ func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorde
 	defer pass.Close()
 	changes := &changeReporter{log: p.options.Env.Log, subject: pass.Subject}
 	pass.Input.OnChange = changes.add
+	pass.Input.MaxRequests = p.requestsPerPass
+	pass.Input.CachesItems = true
 	if !pass.Input.Gone && !pass.Input.Parent.Deleting {
 		defer changes.recordEvents(events)
 	}
@@ -249,6 +260,12 @@ func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorde
 		return nil, nil
 	}
 	return pass.Finish(report), nil
+}
+
+// requestsPerPass gives each busy worker the same part, so a rule's or a team's share of the workers is its share of the requests too.
+func (p *Pool) requestsPerPass() int {
+	busy, _ := p.Workers()
+	return min(max(p.options.MaxRequests/max(busy, 1), 1), maxLoopRequests)
 }
 
 // QueueLength returns the number of parents that wait for a worker.

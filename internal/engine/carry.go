@@ -22,6 +22,8 @@ type Carry struct {
 	// selected is set for a parent whose conditions must change if it stops matching.
 	selected     bool
 	patchStreaks map[object.ID]patchStreak
+	// outcomes holds how the items of each long loop came out, by step.
+	outcomes map[string]*outcomes
 }
 
 // stableGeneration hides the generations that status writes cause where there is no status subresource.
@@ -45,7 +47,7 @@ func (c *Carry) history(id object.ID) *action.History {
 // compact drops what has expired, and reports whether anything is left.
 func (c *Carry) compact(now time.Time) bool {
 	maps.DeleteFunc(c.histories, func(_ object.ID, h *action.History) bool { return h.IsEmpty(now) })
-	return len(c.failures) > 0 || len(c.histories) > 0 || c.sent != "" || c.generation != nil || c.removedConditions || c.selected || len(c.patchStreaks) > 0
+	return len(c.outcomes) > 0 || len(c.failures) > 0 || len(c.histories) > 0 || c.sent != "" || c.generation != nil || c.removedConditions || c.selected || len(c.patchStreaks) > 0
 }
 
 // withStableGeneration returns the parent as steps see it.

@@ -94,10 +94,12 @@ func (l *changeLog) add(change Change) {
 		change.Child.Namespace, change.Child.Name = scrub(change.Child.Namespace), scrub(change.Child.Name)
 		change.Item = scrub(change.Item)
 	}
-	l.report.Changes = append(l.report.Changes, change)
-	if l.onChange != nil {
-		l.onChange(change)
-	}
+	l.report.batch.inOrder(func() {
+		l.report.Changes = append(l.report.Changes, change)
+		if l.onChange != nil {
+			l.onChange(change)
+		}
+	})
 }
 
 func (l *changeLog) namesFromSecret(step *rule.Step) bool {
@@ -143,15 +145,24 @@ func (c *recordingClient) forSlot(s slot) *recordingClient {
 	return &recordingClient{Client: c.Client, log: c.log, parent: c.parent, slot: s}
 }
 
+// overlapping lets other items go on during a request. Writes to the parent and the record do without it, as later items rely on them.
+func (c *recordingClient) overlapping(ctx context.Context) context.Context {
+	return c.log.report.batch.overlapping(ctx)
+}
+
+func (c *recordingClient) Read(ctx context.Context, kind object.Kind, key object.Key) (object.Object, error) {
+	return c.Client.Read(c.overlapping(ctx), kind, key)
+}
+
 func (c *recordingClient) Create(ctx context.Context, kind object.Kind, o object.Object) (*object.Observed, error) {
 	return c.write(c.explained(action.Created, o.ID(), "it did not exist"), func() (*object.Observed, error) {
-		return c.Client.Create(ctx, kind, o)
+		return c.Client.Create(c.overlapping(ctx), kind, o)
 	})
 }
 
 func (c *recordingClient) Apply(ctx context.Context, kind object.Kind, o object.Object) (*object.Observed, error) {
 	return c.write(c.explained(action.Updated, o.ID(), "its manifest has changed"), func() (*object.Observed, error) {
-		return c.Client.Apply(ctx, kind, o)
+		return c.Client.Apply(c.overlapping(ctx), kind, o)
 	})
 }
 
@@ -174,7 +185,7 @@ func (c *recordingClient) Patch(ctx context.Context, kind object.Kind, key objec
 			change.Step, change.Item = child.Ownership.Labels.Step, child.Ownership.Labels.Item
 		}
 	}
-	return c.write(change, func() (*object.Observed, error) { return c.Client.Patch(ctx, kind, key, patch) })
+	return c.write(change, func() (*object.Observed, error) { return c.Client.Patch(c.overlapping(ctx), kind, key, patch) })
 }
 
 // Delete is the one way in which a pass deletes or replaces a child.
@@ -192,7 +203,7 @@ func (c *recordingClient) Delete(ctx context.Context, child action.Child, foregr
 		change.Cause = Immutable
 	}
 	_, err = c.write(change, func() (*object.Observed, error) {
-		gone, err = c.Client.Delete(ctx, child, foreground)
+		gone, err = c.Client.Delete(c.overlapping(ctx), child, foreground)
 		return nil, err
 	})
 	return gone, err

@@ -12,6 +12,9 @@ import (
 // Lookup notes what the pass first sees of each object that a step may delete. A cache
 // moves on during a pass, so a later lookup may show another object than the one that was judged.
 func (c *recordingClient) Lookup(ctx context.Context, q action.Query) ([]*object.Observed, error) {
+	named := object.ID{GroupKind: q.Kind.GroupKind(), Key: object.Key{Namespace: q.Namespace, Name: q.Name}}
+	// An earlier item may be deleting the same object.
+	c.log.report.batch.claim(named)
 	found, err := c.Client.Lookup(ctx, q)
 	if err != nil || !c.log.rule.DeletesKind(q.Kind.GroupKind()) {
 		return found, err
@@ -20,7 +23,7 @@ func (c *recordingClient) Lookup(ctx context.Context, q action.Query) ([]*object
 		c.log.noteSeen(o.ID, o.UID)
 	}
 	if q.Name != "" && len(found) == 0 {
-		c.log.noteSeen(object.ID{GroupKind: q.Kind.GroupKind(), Key: object.Key{Namespace: q.Namespace, Name: q.Name}}, "")
+		c.log.noteSeen(named, "")
 	}
 	return found, nil
 }
@@ -44,7 +47,7 @@ func (c *recordingClient) DeleteObject(ctx context.Context, kind object.Kind, se
 	change := c.explained(action.Deleted, seen.ID, "")
 	change.Cause = DeleteStep
 	_, err = c.write(change, func() (*object.Observed, error) {
-		gone, err = c.Client.DeleteObject(ctx, kind, seen)
+		gone, err = c.Client.DeleteObject(c.overlapping(ctx), kind, seen)
 		return nil, err
 	})
 	if isParent && err == nil {

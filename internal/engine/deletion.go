@@ -135,11 +135,11 @@ func (p *pass) removeFirst(ctx context.Context) error {
 	needsFirst := func(place place) bool {
 		return slices.ContainsFunc(place.needs, func(id string) bool { return slices.Contains(first, id) })
 	}
-	set := removalSet{foreground: true, children: func(child action.Child) bool {
+	set := removalSet{mode: inForeground, children: func(child action.Child) bool {
 		// A child whose step has left the rule may be that of one of these, renamed.
 		mark := child.Ownership.Labels.Step
 		isFirst := slices.Contains(first, mark) || (stepByKey(p.Rule, mark) == nil && !isFinal(child) && makes(child.ID.GroupKind))
-		return (isFirst || needsFirst(placeOfChild(p.Rule, child))) && (p.parent.lacksOwnerRef(child) || p.parent.controls(child))
+		return (isFirst || needsFirst(placeOfChild(p.Rule, child))) && p.parent.takesAlong(child)
 	}}
 	if p.record.load() == nil {
 		set.states = func(state action.StepState) bool {

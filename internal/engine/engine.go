@@ -55,6 +55,10 @@ type Input struct {
 	SkipsTurns bool
 	// OnCostly and OnLarge are those of expr.Limits.
 	OnCostly, OnLarge func()
+	// MaxRequests, if set, says how many requests of one loop or one removal may be under way at this moment.
+	MaxRequests func() int
+	// CachesItems lets a loop pass over its unchanged items, which then have no Manifest. It needs real resourceVersions.
+	CachesItems bool
 }
 
 // pass puts the parts together, and decides in which order they work. A part
@@ -123,6 +127,7 @@ func newPass(ctx context.Context, in Input) *pass {
 		in.Carry.history(child.ID).Lost = child.Observed
 	}
 	p := &pass{Input: in, report: newReporter(in.Rule, in.Carry.failures, in.Now), parent: newLiveParent(in)}
+	p.report.batch.limit = in.MaxRequests
 	p.changes = &changeLog{rule: in.Rule, report: p.report, onChange: in.OnChange, mayRemove: in.MayRemove, parent: in.Parent.ID}
 	p.changes.streaks = patchStreaks{carry: in.Carry, report: p.report}
 	client := &recordingClient{Client: in.Client, log: p.changes, parent: p.parent}
@@ -138,8 +143,9 @@ func newPass(ctx context.Context, in Input) *pass {
 	p.runner = &stepRunner{
 		rule: in.Rule, actions: in.Actions, client: client, carry: in.Carry, report: p.report,
 		parent: p.parent, finalizer: p.finalizer, record: p.record, wanted: p.wanted, vars: p.vars, mistakes: in.Mistakes,
-		skipsTurns: in.SkipsTurns,
+		skipsTurns: in.SkipsTurns, cachesItems: in.CachesItems, lastOutcomes: in.Carry.outcomes,
 	}
+	in.Carry.outcomes = nil
 	p.pruner = &pruner{rule: in.Rule, client: in.Client, carry: in.Carry, report: p.report, parent: p.parent, wanted: p.wanted}
 	p.status = &statusWriter{rule: in.Rule, client: in.Client, carry: in.Carry, report: p.report, parent: p.parent, vars: p.vars, dropped: in.DroppedConditions}
 	return p

@@ -18,22 +18,17 @@ func (r *stepRunner) observeItem(ctx context.Context, s *Step, scope expr.Vars) 
 		s.unknown = true
 		return
 	}
-	if step.When != nil {
-		holds, err := step.When.Bool(scope)
-		if err != nil {
-			s.undecided = true
-			return
-		}
-		if !holds {
-			s.State, s.value = Skipped, skippedValue(step)
-			return
-		}
+	switch skipped, err := isSkipped(step, scope); {
+	case err != nil:
+		s.undecided = true
+		return
+	case skipped:
+		s.State, s.value = Skipped, skippedValue(step)
+		return
 	}
 	// A child is there whether or not its step would wait.
-	if step.WaitFor != nil && len(step.Needs.Children) == 0 {
-		if holds, err := step.WaitFor.Bool(scope); err != nil || !holds {
-			return
-		}
+	if len(step.Needs.Children) == 0 && checkWaitFor(step, scope) != nil {
+		return
 	}
 	run := r.newRun(s.slot(), s)
 	run.Step, run.Vars = step, scope
@@ -53,12 +48,6 @@ func (r *stepRunner) observeItem(ctx context.Context, s *Step, scope expr.Vars) 
 	s.Message = r.report.Redactor.Scrub(health.Message)
 }
 
-func (r *stepRunner) observeItems(ctx context.Context, loop *Step, items []expr.Value) {
-	runItems(loop, items, func(s *Step, item expr.Value) {
-		r.observeItem(ctx, s, expr.Bind(r.vars.forSteps(), loop.Step.As, item))
-	})
-}
-
 // observeLoop gives a loop that makes children only those that exist.
 func (r *stepRunner) observeLoop(ctx context.Context, loop *Step) {
 	items, err := loop.Step.ForEach.Items(r.vars.forSteps())
@@ -67,7 +56,9 @@ func (r *stepRunner) observeLoop(ctx context.Context, loop *Step) {
 		return
 	}
 	r.hold(loop.Step, expr.List(items))
-	r.observeItems(ctx, loop, items)
+	runItems(loop, items, func(s *Step, item expr.Value) {
+		r.observeItem(ctx, s, expr.Bind(r.vars.forSteps(), loop.Step.As, item))
+	})
 	loop.unknown = slices.ContainsFunc(loop.Items, func(s *Step) bool { return s.unknown })
 	if loop.value == nil || len(loop.Step.Needs.Children) == 0 {
 		return

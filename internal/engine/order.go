@@ -58,6 +58,43 @@ type removalOrder struct {
 	unknown error
 	// byStep caches the results of waitOf.
 	byStep map[string]error
+	// places caches the results of placeOfChild, which the children of a step nearly always share.
+	places map[storedPlace]place
+}
+
+type storedPlace struct {
+	step  string
+	order object.Order
+}
+
+func (o *removalOrder) placeOfChild(r *rule.Rule, child action.Child) place {
+	stored := storedPlace{child.Ownership.Labels.Step, child.Ownership.Labels.Order}
+	stored.order.Position = min(stored.order.Position, 1)
+	p, isKnown := o.places[stored]
+	if !isKnown {
+		p = placeOfChild(r, child)
+		put(&o.places, stored, p)
+	}
+	return p
+}
+
+// pacedChildren returns the leaving children of each paced loop from the last on, as far as no other step holds them up.
+func (o *removalOrder) pacedChildren(r *rule.Rule, leaving []action.Child) (loops [][]action.Child) {
+	byStep := map[string][]action.Child{}
+	for _, child := range leaving {
+		if p := o.placeOfChild(r, child); p.isPaced && !o.last[p.step].Deleting {
+			byStep[p.step] = append(byStep[p.step], child)
+		}
+	}
+	for _, step := range slices.Sorted(maps.Keys(byStep)) {
+		children := byStep[step]
+		slices.SortFunc(children, func(a, b action.Child) int { return compareItems(b, a) })
+		if held := slices.IndexFunc(children, func(child action.Child) bool { return o.waitOf(o.placeOfChild(r, child)) != nil }); held >= 0 {
+			children = children[:held]
+		}
+		loops = append(loops, children)
+	}
+	return loops
 }
 
 // add notes something that holds up the steps which it needs.
@@ -76,7 +113,7 @@ func (o *removalOrder) add(p place, wait error) {
 
 // addLeaving notes a child that is to go.
 func (o *removalOrder) addLeaving(p place, child action.Child) {
-	o.add(p, waitToGo(child.ID))
+	o.add(p, goneWait{child.Observed})
 	if last, found := o.last[p.step]; p.isPaced && (!found || compareItems(child, last) > 0) {
 		put(&o.last, p.step, child)
 	}
@@ -97,6 +134,13 @@ func (o *removalOrder) addUnseen(r *rule.Rule, kind schema.GroupKind, err error)
 }
 
 func waitToGo(id object.ID) error { return action.Waitf("waiting for %s to go", id) }
+
+// goneWait is a waitToGo that is put into words only if it is reported. Of thousands, at most one is.
+type goneWait struct{ child *object.Observed }
+
+func (w goneWait) Error() string { return w.Unwrap().Error() }
+
+func (w goneWait) Unwrap() error { return waitToGo(w.child.ID) }
 
 // compareItems orders the children of a paced loop. Without positions, web-10 still comes after web-9.
 func compareItems(a, b action.Child) int {
@@ -132,7 +176,7 @@ func (o *removalOrder) waitOfChild(p place, child action.Child) error {
 		return wait
 	}
 	if last, found := o.last[p.step]; found && last.ID != child.ID {
-		return waitToGo(last.ID)
+		return goneWait{last.Observed}
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/expr"
-	"yamtam.io/kindred/internal/rule"
 )
 
 // pace decides whose turn it is in a loop with maxUnavailable. It goes by the live children alone, so a restart changes nothing.
@@ -22,14 +21,18 @@ type pace struct {
 	mayGoOn bool
 }
 
-func (r *stepRunner) newPace(ctx context.Context, step *rule.Step, items []expr.Value) *pace {
+func (r *stepRunner) newPace(ctx context.Context, loop *Step, items []expr.Value, cache *loopCache) *pace {
+	step := loop.Step
 	if !step.IsPaced() || r.skipsTurns {
 		return nil
 	}
-	loop := &Step{Step: step}
-	r.observeItems(ctx, loop, items)
-	p := &pace{limit: step.Needs.MaxUnavailable, before: loop.Items}
-	for _, item := range loop.Items {
+	p := &pace{limit: step.Needs.MaxUnavailable}
+	for i, unrun := range loop.Items {
+		item := new(*unrun)
+		if !cache.observe(item) {
+			r.observeItem(ctx, item, expr.Bind(r.vars.forSteps(), step.As, items[i]))
+		}
+		p.before = append(p.before, item)
 		if isUnavailable(item) {
 			p.later = append(p.later, item)
 		}

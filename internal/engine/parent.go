@@ -86,6 +86,11 @@ func (p *liveParent) lacksOwnerRef(child action.Child) bool {
 	return isFinal(child) || !object.CanReference(p.ID.Key, child.ID.Key)
 }
 
+// takesAlong reports whether a child goes with the parent. One whose owner reference has been removed does not.
+func (p *liveParent) takesAlong(child action.Child) bool {
+	return p.lacksOwnerRef(child) || p.controls(child)
+}
+
 // isFinal reports whether a finalizer step made the child.
 func isFinal(child action.Child) bool {
 	return strings.HasPrefix(child.Ownership.Labels.Step, rule.FinalizerKeyPrefix)

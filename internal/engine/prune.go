@@ -36,48 +36,61 @@ type pruneResult struct {
 
 // prune removes the chosen children, and lets go of those that are to be kept.
 func (p *pruner) prune(ctx context.Context, chosen func(action.Child) bool) pruneResult {
-	return p.remove(ctx, chosen, func(action.Child) bool { return false })
+	due, unseen := p.choose(ctx, chosen)
+	result := pruneResult{unseen: unseen}
+	p.remove(ctx, due, func(action.Child) bool { return false }, &result)
+	return result
 }
 
-// remove is prune with a choice of the children that stay until what they own is gone.
-func (p *pruner) remove(ctx context.Context, chosen, foreground func(action.Child) bool) pruneResult {
-	children, unseen := p.client.Children()
-	result := pruneResult{unseen: unseen}
-	for _, child := range append(children, p.unlabelled(ctx, children, chosen)...) {
-		if !chosen(child) {
-			continue
-		}
-		var err error
-		gone := false
-		switch {
+// remove removes some children side by side, and returns those that are gone. Those
+// for which foreground holds stay until what they own is gone. The first that lingers, and any error, go into result.
+func (p *pruner) remove(ctx context.Context, children []action.Child, foreground func(action.Child) bool, result *pruneResult) map[object.ID]bool {
+	isGone, errs := make(map[object.ID]bool, len(children)), make([]error, len(children))
+	p.report.batch.run(len(children), func(i int) {
+		switch child := children[i]; {
 		case p.isKept(child):
-			gone, err = true, p.leaveBehind(ctx, child)
+			isGone[child.ID], errs[i] = true, p.leaveBehind(ctx, child)
 		case !child.Deleting:
-			gone, err = p.client.Delete(ctx, child, foreground(child))
+			isGone[child.ID], errs[i] = p.client.Delete(ctx, child, foreground(child))
 		}
-		switch {
+	})
+	for i, child := range children {
+		switch err := errs[i]; {
 		case apierrors.IsConflict(err):
 			result.err = &action.Wait{Message: child.ID.String() + " has just changed", Brief: true, Retry: true}
 			p.report.recordRemovalError(result.err)
 		case err != nil:
 			result.err = fmt.Errorf("%s: %w", child.ID, err)
 			p.report.recordRemovalError(result.err)
-		case !gone && result.lingering.Name == "":
-			result.lingering = child.ID
-		}
-		if err == nil {
+		default:
 			delete(p.carry.histories, child.ID)
+			if !isGone[child.ID] && result.lingering.Name == "" {
+				result.lingering = child.ID
+			}
 		}
 	}
+	return isGone
+}
+
+// choose returns the chosen children, also those that have lost their labels, and why any kind cannot be seen.
+func (p *pruner) choose(ctx context.Context, chosen func(action.Child) bool) (due []action.Child, unseen map[schema.GroupKind]error) {
+	children, unseen := p.client.Children()
+	for _, child := range children {
+		if chosen(child) {
+			due = append(due, child)
+		}
+	}
+	due = append(due, p.unlabelled(ctx, children, chosen)...)
 	// The history of a name that no step wants is dropped.
 	maps.DeleteFunc(p.carry.histories, func(id object.ID, h *action.History) bool {
 		return h.Lost == nil && !h.Patched && !h.WasJustDeleted(p.report.now) && !p.wanted.has(id, object.OwnershipLabels{})
 	})
-	return result
+	return due, unseen
 }
 
 // unlabelled returns the chosen children that left the watch by losing their labels, not by being deleted.
 func (p *pruner) unlabelled(ctx context.Context, watched []action.Child, chosen func(action.Child) bool) (strays []action.Child) {
+	var isWatched map[object.ID]bool
 	for id, h := range p.carry.histories {
 		lost := h.Lost
 		if lost == nil {
@@ -91,7 +104,12 @@ func (p *pruner) unlabelled(ctx context.Context, watched []action.Child, chosen 
 			}
 			continue
 		}
-		if lost.Deleting || p.isKept(child) || slices.ContainsFunc(watched, func(c action.Child) bool { return c.ID == id }) {
+		if isWatched == nil {
+			for _, c := range watched {
+				put(&isWatched, c.ID, true)
+			}
+		}
+		if lost.Deleting || p.isKept(child) || isWatched[id] {
 			h.Lost = nil
 			continue
 		}

@@ -83,6 +83,8 @@ type Step struct {
 
 	// value is nil for a step that could not run.
 	value expr.Value
+	// live is the child as the action left it, or nil.
+	live *object.Observed
 	// position is an item's place in its list, from one.
 	position int
 	// awaitsTurn is set when only maxUnavailable has kept an item from running.

@@ -21,6 +21,8 @@ const maxMessage = 1000
 // reporter fills in the Report. It classifies errors as waits or failures, and schedules retries.
 type reporter struct {
 	*Report
+	// batch keeps the report in the order of a loop's items, while their requests overlap.
+	batch   batch
 	retries int
 	now     time.Time
 	// byID holds the steps whose outcome is known so far.
@@ -197,7 +199,9 @@ func shorten(text string, limit int) string {
 }
 
 func (r *reporter) notice(severity Severity, reason string, pos source.Pos, message string) {
-	r.Notices = append(r.Notices, Notice{Severity: severity, Reason: reason, Pos: pos, Message: message})
+	r.batch.inOrder(func() {
+		r.Notices = append(r.Notices, Notice{Severity: severity, Reason: reason, Pos: pos, Message: message})
+	})
 }
 
 // blockedError is an error that has been classified and reported already.

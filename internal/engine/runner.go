@@ -30,8 +30,10 @@ type stepRunner struct {
 	mistakes  rule.Mistakes
 	// patchers holds the steps and items with a patch that have come up so far, and were not skipped.
 	patchers map[stepItem]bool
-	// skipsTurns is that of Input.
-	skipsTurns bool
+	// skipsTurns and cachesItems are those of Input.
+	skipsTurns, cachesItems bool
+	// lastOutcomes is what the last pass left in the carry.
+	lastOutcomes map[string]*outcomes
 }
 
 // newRun returns what an action works with. The step is nil for a cleanup.
@@ -78,15 +80,23 @@ func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisit
 		r.leaveUndecided(loop, err)
 		return
 	}
-	pace := r.newPace(ctx, step, items)
-	runItems(loop, items, func(s *Step, item expr.Value) {
+	loop.Items = newItems(step, items)
+	cache := r.newLoopCache(loop, items, needed)
+	pace := r.newPace(ctx, loop, items, cache)
+	cache.startItems()
+	r.eachItem(loop, func(i int) {
+		s := loop.Items[i]
 		if r.interruption(ctx) != nil {
 			s.State = Waiting
 			return
 		}
-		r.runItem(ctx, s, expr.Bind(r.vars.forSteps(), step.As, item), needed, pace.wait(s.position))
+		if !cache.reuse(ctx, s) {
+			r.runItem(ctx, s, expr.Bind(r.vars.forSteps(), step.As, items[i]), needed, pace.wait(s.position))
+			cache.note(s)
+		}
 		pace.note(s)
 	})
+	sumUp(loop)
 	if pace != nil && pace.mayGoOn {
 		r.report.Again = true
 	}
@@ -97,6 +107,23 @@ func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisit
 		loop.value = nil
 		r.leaveUndecided(loop, err)
 	}
+}
+
+// eachItem calls run with the index of each item. The requests of a loop that makes or deletes objects overlap, unless it is paced.
+func (r *stepRunner) eachItem(loop *Step, run func(int)) {
+	if needs := loop.Step.Needs; (len(needs.Children) > 0 || needs.DeletesLookups) && !loop.Step.IsPaced() {
+		r.report.batch.run(len(loop.Items), run)
+		return
+	}
+	for i := range loop.Items {
+		run(i)
+	}
+}
+
+// reserveName implements action.Pass.ReserveName.
+func (r *stepRunner) reserveName(s *Step, id object.ID) error {
+	r.report.batch.claim(id)
+	return r.wanted.reserve(s, id)
 }
 
 // leaveUndecided records why a step could not be worked out, and keeps all that it has made.
@@ -115,9 +142,16 @@ func (r *stepRunner) protectAll(s *Step) {
 
 // runItems calls run for each item, and sums their outcomes up in loop.
 func runItems(loop *Step, items []expr.Value, run func(*Step, expr.Value)) {
-	step := loop.Step
-	var values []expr.Value
-	complete := true
+	loop.Items = newItems(loop.Step, items)
+	for i, s := range loop.Items {
+		run(s, items[i])
+	}
+	sumUp(loop)
+}
+
+// newItems gives each item of a loop its key and its position.
+func newItems(step *rule.Step, items []expr.Value) []*Step {
+	steps := slices.Grow([]*Step(nil), len(items))
 	seen := make(map[string]int, len(items))
 	for i, item := range items {
 		s := &Step{Step: step, Item: keyOf(item, step.Secret), position: i + 1}
@@ -128,8 +162,17 @@ func runItems(loop *Step, items []expr.Value, run func(*Step, expr.Value)) {
 		if seen[s.Item] > 1 {
 			s.Item += "#" + strconv.Itoa(seen[s.Item])
 		}
-		run(s, item)
-		loop.Items = append(loop.Items, s)
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// sumUp gives a loop the value and the state that follow from those of its items.
+func sumUp(loop *Step) {
+	step := loop.Step
+	values := make([]expr.Value, 0, len(loop.Items))
+	complete := true
+	for _, s := range loop.Items {
 		if s.State != Skipped {
 			values = append(values, s.value)
 			complete = complete && s.value != nil
@@ -143,7 +186,7 @@ func runItems(loop *Step, items []expr.Value, run func(*Step, expr.Value)) {
 	switch first := firstBlocking(loop.Items); {
 	case first != nil:
 		loop.State, loop.Message = first.State, first.Label()+": "+first.Message
-	case len(items) > 0 && len(values) == 0:
+	case len(loop.Items) > 0 && len(values) == 0:
 		loop.State = Skipped
 	default:
 		loop.State = Ready
@@ -236,6 +279,7 @@ func (r *stepRunner) runItem(ctx context.Context, s *Step, scope expr.Vars, need
 func (s *Step) setResult(result action.Result) {
 	s.value, s.found, s.Manifest = result.Value, result.Found, result.Manifest
 	s.health = result.Health
+	s.live = result.Live
 	s.Deleted = result.Deleted
 	s.Patched = result.Patched
 	if s.value == nil {
@@ -254,22 +298,14 @@ func judge(s *Step, scope expr.Vars, result action.Result) (object.Health, error
 // runAction runs the action if `when`, `needs` and `waitFor` allow it. If it is not known whether the step is skipped, skipped is set beside the error.
 func runAction(ctx context.Context, run *action.Run, needed prerequisites) (result action.Result, skipped bool, err error) {
 	step := run.Step
-	if step.When != nil {
-		if holds, err := step.When.Bool(run.Vars); err != nil || !holds {
-			return result, true, err
-		}
+	if skipped, err := isSkipped(step, run.Vars); skipped {
+		return result, true, err
 	}
 	if needed.wait != nil {
 		return result, needed.undecided, needed.wait
 	}
-	if step.WaitFor != nil {
-		holds, err := step.WaitFor.Bool(run.Vars)
-		if err != nil {
-			return result, false, err
-		}
-		if !holds {
-			return result, false, action.Waitf("waiting for %s", conditionText(step.WaitFor))
-		}
+	if err := checkWaitFor(step, run.Vars); err != nil {
+		return result, false, err
 	}
 	runner, ok := step.Action.(action.Action)
 	if !ok {
@@ -277,6 +313,27 @@ func runAction(ctx context.Context, run *action.Run, needed prerequisites) (resu
 	}
 	result, err = runner.Run(ctx, run)
 	return result, false, err
+}
+
+// isSkipped evaluates `when`. If that fails, it reports true beside the error.
+func isSkipped(step *rule.Step, scope expr.Vars) (bool, error) {
+	if step.When == nil {
+		return false, nil
+	}
+	holds, err := step.When.Bool(scope)
+	return err != nil || !holds, err
+}
+
+// checkWaitFor returns nil if `waitFor` lets the step run.
+func checkWaitFor(step *rule.Step, scope expr.Vars) error {
+	if step.WaitFor == nil {
+		return nil
+	}
+	holds, err := step.WaitFor.Bool(scope)
+	if err == nil && !holds {
+		return action.Waitf("waiting for %s", conditionText(step.WaitFor))
+	}
+	return err
 }
 
 // healthOf lets readyWhen and failedWhen replace the built-in readiness. A field

@@ -41,7 +41,7 @@ func (s *stepPass) name() string {
 	return s.slot.name()
 }
 
-func (s *stepPass) ReserveName(id object.ID) error { return s.runner.wanted.reserve(s.step, id) }
+func (s *stepPass) ReserveName(id object.ID) error { return s.runner.reserveName(s.step, id) }
 
 func (s *stepPass) AddFinalizer(ctx context.Context) error { return s.runner.finalizer.add(ctx) }
 
@@ -139,5 +139,6 @@ func (s *stepPass) RecordError(err error) {
 func (s *stepPass) Explain(verb action.Verb, why string) { s.client.verb, s.client.why = verb, why }
 
 func (s *stepPass) Repaired(id object.ID) {
-	s.runner.report.Repairs = append(s.runner.report.Repairs, id)
+	report := s.runner.report
+	report.batch.inOrder(func() { report.Repairs = append(report.Repairs, id) })
 }

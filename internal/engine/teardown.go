@@ -20,13 +20,22 @@ type removalSet struct {
 	states func(action.StepState) bool
 	// parentPatches is nil to leave the patches of the parent itself alone.
 	parentPatches func(object.PatchEntry) bool
-	// foreground deletes every child in the foreground, and not only those that others may wait for.
-	foreground bool
-	// undosFirst deletes no child while an undo whose turn has come is unfinished, as it may need that child.
-	undosFirst bool
-	// leftToCollector is set when the children are only awaited, as the garbage collector deletes them.
-	leftToCollector bool
+	mode          removalMode
 }
+
+// removalMode says how the children of a removalSet go.
+type removalMode uint8
+
+const (
+	// childrenFirst deletes the children whose turn has come, and then sends the undos whose turn has.
+	childrenFirst removalMode = iota
+	// inForeground is childrenFirst with every child deleted in the foreground, and not only those that others may wait for.
+	inForeground
+	// undosFirst deletes no child while an undo whose turn has come is unfinished, as it may need that child.
+	undosFirst
+	// leftToCollector only awaits the children, as the garbage collector deletes them.
+	leftToCollector
+)
 
 // removalResult is how far the removal of a set got.
 type removalResult struct {
@@ -44,6 +53,8 @@ type turns struct {
 	heldStates   map[slot]bool
 	heldPatches  map[stepItem]bool
 	waiting      error
+	// paced holds, for each paced loop that may lose children now, those children from the last to the first.
+	paced [][]action.Child
 	// left counts the children, states and patches that are still to go.
 	left int
 }
@@ -52,23 +63,9 @@ type turns struct {
 func (p *pass) removeInOrder(ctx context.Context, set removalSet) (result removalResult) {
 	triedChildren, triedStates := map[object.ID]bool{}, map[slot]bool{}
 	now := p.turnsOf(set)
-	removeChildren := func() {
-		if set.leftToCollector {
-			return
-		}
-		isDue := func(child action.Child) bool {
-			return set.children(child) && !now.heldChildren[child.ID] && !triedChildren[child.ID]
-		}
-		pruned := p.pruner.remove(ctx, isDue, func(child action.Child) bool {
-			triedChildren[child.ID] = true
-			place := placeOfChild(p.Rule, child)
-			return set.foreground || len(place.needs) > 0 || place.isPaced
-		})
-		result.pruneResult = pruneResult{lingering: cmp.Or(result.lingering, pruned.lingering), err: cmp.Or(result.err, pruned.err), unseen: pruned.unseen}
-	}
 	for {
-		if !set.undosFirst {
-			removeChildren()
+		if set.mode == childrenFirst || set.mode == inForeground {
+			p.removeDueChildren(ctx, set, now, triedChildren, &result.pruneResult)
 		}
 		statesBefore := len(p.record.states)
 		if set.states != nil {
@@ -90,8 +87,8 @@ func (p *pass) removeInOrder(ctx context.Context, set removalSet) (result remova
 			})
 		}
 		mayFreeUndos := now.waiting != nil && len(p.record.states) < statesBefore
-		if set.undosFirst && result.cleanupErr == nil && !mayFreeUndos {
-			removeChildren()
+		if set.mode == undosFirst && result.cleanupErr == nil && !mayFreeUndos {
+			p.removeDueChildren(ctx, set, now, triedChildren, &result.pruneResult)
 		}
 		if now.waiting == nil {
 			return result
@@ -105,17 +102,54 @@ func (p *pass) removeInOrder(ctx context.Context, set removalSet) (result remova
 	}
 }
 
+// removeDueChildren removes the children whose turn has come, and that this pass has not tried yet.
+func (p *pass) removeDueChildren(ctx context.Context, set removalSet, now turns, tried map[object.ID]bool, result *pruneResult) {
+	earlierErr := result.err
+	remove := func(children ...action.Child) map[object.ID]bool {
+		return p.pruner.remove(ctx, children, func(child action.Child) bool {
+			tried[child.ID] = true
+			place := placeOfChild(p.Rule, child)
+			return set.mode == inForeground || len(place.needs) > 0 || place.isPaced
+		}, result)
+	}
+	due, unseen := p.pruner.choose(ctx, func(child action.Child) bool {
+		return set.children(child) && !now.heldChildren[child.ID] && !tried[child.ID]
+	})
+	isGone := remove(due...)
+	// A child that goes at once brings the turn of the one before it, without a new look at all the others.
+	for _, children := range now.paced {
+		for i := 1; i < len(children) && isGone[children[i-1].ID] && !tried[children[i].ID]; i++ {
+			isGone[children[i].ID] = remove(children[i])[children[i].ID]
+		}
+	}
+	result.unseen = unseen
+	result.err = cmp.Or(earlierErr, result.err)
+}
+
+// hasOrder reports whether the rule, or anything that an earlier form of it has left, orders any removal.
+func (p *pass) hasOrder(children []action.Child) bool {
+	for _, state := range p.record.states {
+		if !state.Order.IsZero() {
+			return true
+		}
+	}
+	return p.Rule.IsOrdered() || slices.ContainsFunc(children, func(child action.Child) bool { return !child.Ownership.Labels.Order.IsZero() })
+}
+
 func (p *pass) turnsOf(set removalSet) (t turns) {
 	children, unseen := p.Client.Children()
 	order := &removalOrder{unknown: p.record.load()}
+	if !p.hasOrder(children) {
+		return t
+	}
 	for kind, err := range unseen {
 		order.addUnseen(p.Rule, kind, err)
 	}
 	var leaving []action.Child
 	for _, child := range children {
-		place := placeOfChild(p.Rule, child)
+		place := order.placeOfChild(p.Rule, child)
 		switch isChosen := set.children(child); {
-		case p.SkipsTurns && (child.Deleting || set.leftToCollector):
+		case p.SkipsTurns && (child.Deleting || set.mode == leftToCollector):
 		case isChosen && !p.pruner.isKept(child):
 			order.addLeaving(place, child)
 			leaving = append(leaving, child)
@@ -150,11 +184,12 @@ func (p *pass) turnsOf(set removalSet) (t turns) {
 		}
 	}
 	for _, child := range leaving {
-		if wait := order.waitOfChild(placeOfChild(p.Rule, child), child); wait != nil && !child.Deleting && !set.leftToCollector {
+		if wait := order.waitOfChild(order.placeOfChild(p.Rule, child), child); wait != nil && !child.Deleting && set.mode != leftToCollector {
 			put(&t.heldChildren, child.ID, true)
 			t.waiting = cmp.Or(t.waiting, wait)
 		}
 	}
+	t.paced = order.pacedChildren(p.Rule, leaving)
 	for _, state := range states {
 		if wait := order.waitOf(placeOfState(p.Rule, state)); wait != nil {
 			put(&t.heldStates, slotOf(state), true)
@@ -188,17 +223,16 @@ func (p *pass) noteWaitingRemoval(wait error) {
 
 // isToBeTornDown reports whether kindred deletes a child of a deleted parent itself, as the garbage collector knows no order.
 func (p *pass) isToBeTornDown(child action.Child) bool {
-	return placeOfChild(p.Rule, child).isOrdered() && (isFinal(child) || !p.isOrphaning()) &&
-		(p.parent.lacksOwnerRef(child) || p.parent.controls(child))
+	return placeOfChild(p.Rule, child).isOrdered() && (isFinal(child) || !p.isOrphaning()) && p.parent.takesAlong(child)
 }
 
 // tearDown sends the undos of a parent that is being deleted, removes the children that have an order, and awaits both.
 func (p *pass) tearDown(ctx context.Context) error {
-	result := p.removeInOrder(ctx, removalSet{children: p.isToBeTornDown, states: needsCleanup, undosFirst: true})
+	result := p.removeInOrder(ctx, removalSet{children: p.isToBeTornDown, states: needsCleanup, mode: undosFirst})
 	if result.lingering.Name != "" && result.waiting == nil && result.cleanupErr == nil && !p.isOrphaning() {
 		// No order is left to keep, and the last child may stay for as long as another uses it, as a claim does for a Pod.
 		p.pruner.prune(ctx, func(child action.Child) bool {
-			return !isFinal(child) && !p.isToBeTornDown(child) && (p.parent.lacksOwnerRef(child) || p.parent.controls(child))
+			return !isFinal(child) && !p.isToBeTornDown(child) && p.parent.takesAlong(child)
 		})
 	}
 	return result.unfinished(func(kind schema.GroupKind) bool {
@@ -208,7 +242,7 @@ func (p *pass) tearDown(ctx context.Context) error {
 
 // undoAfterCollector sends the undos of a parent that is gone, each once the garbage collector has removed what needed it.
 func (p *pass) undoAfterCollector(ctx context.Context) error {
-	result := p.removeInOrder(ctx, removalSet{children: p.parent.controls, states: needsCleanup, leftToCollector: true})
+	result := p.removeInOrder(ctx, removalSet{children: p.parent.controls, states: needsCleanup, mode: leftToCollector})
 	return cmp.Or(result.cleanupErr, result.waiting)
 }
 

@@ -147,6 +147,36 @@ func (b *Budget) Hold(pos source.Pos, values ...any) {
 	b.checkMemory(pos, 0)
 }
 
+// Usage is a part of a Budget.
+type Usage struct{ cost, held, used int }
+
+// Usage returns what has been used so far.
+func (b *Budget) Usage() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Usage{cost: int(b.cost.Load()), held: b.held.bytes, used: b.used.bytes}
+}
+
+// Since returns what u has more than earlier.
+func (u Usage) Since(earlier Usage) Usage {
+	return Usage{cost: u.cost - earlier.cost, held: u.held - earlier.held, used: u.used - earlier.used}
+}
+
+// Plus returns the sum of two usages.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{cost: u.cost + other.cost, held: u.held + other.held, used: u.used + other.used}
+}
+
+// Charge counts work whose result a cache has supplied. Otherwise a pass could fit its budget only until the next restart.
+func (b *Budget) Charge(pos source.Pos, u Usage) {
+	_ = b.spend(pos, u.cost) // Exceeded returns the same.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held.bytes += u.held
+	b.used.bytes += u.used
+	b.checkMemory(pos, 0)
+}
+
 // holdBriefly checks that there is room for a value that is being put together.
 func (b *Budget) holdBriefly(pos source.Pos, bytes int) error {
 	b.mu.Lock()

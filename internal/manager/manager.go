@@ -118,7 +118,8 @@ func Run(ctx context.Context, options Options, files *Files) error {
 		NewRunner: rollout.Options{
 			Env: m.env, Actions: m.Actions, RuleOptions: m.RuleOptions, MaxDeletions: m.MaxDeletions, KeepLastGood: m.KeepLastGood,
 		}.NewCoordinator,
-		Wrap: m.metrics.Wrap, OnPass: m.onPass, OnError: m.metrics.OnError,
+		MaxRequests: m.maxRequests(),
+		Wrap:        m.metrics.Wrap, OnPass: m.onPass, OnError: m.metrics.OnError,
 		OnSchemas: m.findings.check,
 	})
 	defer m.pool.Close()
@@ -180,6 +181,14 @@ func (m *manager) connect(ctx context.Context) error {
 	m.Log.Info("starting", "version", m.Version, "server", config.Host, "stateNamespace", m.StateNamespace, "shard", m.Scope.Shard.String())
 	m.webhooks = m.newWebhooks(controller.NewEnv(unfenced, m.Scope, m.StateNamespace, m.Log))
 	return nil
+}
+
+// maxRequests keeps the queue of a rate limit to a second's worth, as a request's timeout runs while it waits there.
+func (m *manager) maxRequests() int {
+	if m.QPS > 0 {
+		return int(min(m.QPS, controller.DefaultMaxRequests))
+	}
+	return controller.DefaultMaxRequests
 }
 
 // setRules puts the files' rules to work, and returns the names of those that are new, changed or gone.

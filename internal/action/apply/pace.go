@@ -57,7 +57,7 @@ func (c *child) result(live *object.Observed) action.Result {
 	if !health.Ready {
 		health.Message = c.id.Kind + " " + c.id.Name + ": " + health.Message
 	}
-	return action.Result{Value: expr.Data(content, c.run.Step.ID), Found: true, Health: health, IsStale: stale != "", Manifest: c.content}
+	return action.Result{Value: expr.Data(content, c.run.Step.ID), Found: true, Health: health, IsStale: stale != "", Manifest: c.content, Live: live}
 }
 
 // mustWait reports whether the write that live needs could disturb it, while it is not this item's turn.
