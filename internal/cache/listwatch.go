@@ -21,6 +21,9 @@ import (
 // shortWatch is a little over the time within which client-go lists anew when a watch ends without an event.
 const shortWatch = 1100 * time.Millisecond
 
+// listSilence is how long a streaming list may send nothing.
+const listSilence = 10 * time.Second
+
 // accountWatchSeconds is the longest that a watch of a ServiceAccount lasts. The server checks
 // permissions only when one begins, so this bounds how long a right outlives its removal.
 const accountWatchSeconds = 60
@@ -106,7 +109,7 @@ func (i *informer) Watch(_ context.Context, options metav1.ListOptions) (watch.I
 	go func() {
 		defer close(events)
 		// A streaming list that fails is no outage: a plain list follows.
-		if i.relay(source, events, proxy.StopChan()) && !isStreamingList {
+		if i.relay(source, events, proxy.StopChan(), isStreamingList) && !isStreamingList {
 			i.noteOutage(began, err)
 			sleep(i.connection, shortWatch)
 		}
@@ -123,14 +126,22 @@ func isTransient(err error) bool { return cluster.IsAmbiguous(err) || apierrors.
 
 // relay passes events on until the watch ends, and reports whether it has failed. The reflector
 // lists anew after any error, where resuming costs less and misses no object that came and went.
-func (i *informer) relay(source watch.Interface, events chan<- watch.Event, stopped <-chan struct{}) (failed bool) {
+func (i *informer) relay(source watch.Interface, events chan<- watch.Event, stopped <-chan struct{}, isListing bool) (failed bool) {
 	defer source.Stop()
 	accepted, count := time.Now(), 0
+	// A streaming list has no end of its own. One that falls silent is given up, and a plain list follows.
+	silence := time.NewTimer(listSilence)
+	defer silence.Stop()
+	if !isListing {
+		silence.Stop()
+	}
 	for {
 		var event watch.Event
 		var open bool
 		select {
 		case event, open = <-source.ResultChan():
+		case <-silence.C:
+			return true
 		case <-stopped:
 			return false
 		}
@@ -151,6 +162,13 @@ func (i *informer) relay(source watch.Interface, events chan<- watch.Event, stop
 			count++
 		case <-stopped:
 			return false
+		}
+		// The server sends its first bookmark after the last object of the list.
+		if isListing && event.Type == watch.Bookmark {
+			isListing = false
+			silence.Stop()
+		} else if isListing {
+			silence.Reset(listSilence)
 		}
 	}
 }

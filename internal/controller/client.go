@@ -34,7 +34,7 @@ type client struct {
 	unseen   map[kschema.GroupKind]error
 	// refused holds the names that a create has found taken.
 	refused map[object.ID]bool
-	asked   map[query]bool
+	asked   map[*subscription]bool
 	polled  map[string]bool
 	// denial is the first request of the pass that lacked a permission.
 	denial error

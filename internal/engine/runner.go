@@ -154,7 +154,7 @@ func newItems(step *rule.Step, items []expr.Value) []*Step {
 	steps := slices.Grow([]*Step(nil), len(items))
 	seen := make(map[string]int, len(items))
 	for i, item := range items {
-		s := &Step{Step: step, Item: keyOf(item, step.Secret), position: i + 1}
+		s := &Step{Step: step, Item: keyOf(item, step.HashesItems), position: i + 1}
 		if step.Secret && len(step.Needs.Children) > 0 {
 			s.label = labelOf(item)
 		}

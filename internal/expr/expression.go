@@ -26,9 +26,7 @@ type Expression struct {
 	result  *types.Type // optionals unwrapped
 	program operation
 	locals  int
-	reads   [][]string // each a variable and a path
-	// given counts the last of reads, which the result may be, and which are needed only as far as that is.
-	given int
+	reading
 	calls []string
 	// uses holds the template of each call of a library.
 	uses        []*Definition
@@ -122,8 +120,8 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 		}
 		return x
 	}
-	x.reads, x.given = findReads(tree.NativeRep().Expr(), &names)
-	if len(x.uses) > 0 && !e.budget.spendOnReads(x.reads) {
+	x.reading = findReads(tree.NativeRep().Expr(), &names)
+	if len(x.uses) > 0 && !e.budget.spendOnReads(x.paths()) {
 		ps.Addf(x.start, "%s", e.tooLarge())
 	}
 	p := planner{tree: tree.NativeRep(), variables: names.variables, uses: names.uses, report: names.report}

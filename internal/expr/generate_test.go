@@ -76,7 +76,7 @@ func (g generator) form(symbol rune, depth int, bound bool) string {
 		return "self"
 	case 'L':
 		return choose(2, "items", "items", "[E, E]", "[?O]", "L.filter(x, T)", "L.map(x, X)", "L.map(x, T, x)", "(L + L)", "dyn(E)",
-			"L.transformList(i, x, X)", "L.reverse()", "(B ? L : L)", "L.sortBy(x, hash(X))", "L.distinct()", "cel.bind(x, L, x)")
+			"L.transformList(i, x, X)", "L.reverse()", "(B ? L : L)", "L.sortBy(x, hash(X))", "L.distinct()", "L.slice(0, 1)", "cel.bind(x, L, x)")
 	case 'O':
 		return choose(2, "V.?F", "V.?F.F", "dyn(E).?F", "L[?0]", "L[?1].F", "dyn(E)[?'F']", "O.or(O)", "O.optMap(x, dyn(X))", "L.first()", "L.last()",
 			"optional.of(dyn(E))", "optional.ofNonZeroValue(dyn(E))", "L[?size(L) - 1]")

@@ -3,7 +3,6 @@ package expr
 import (
 	"slices"
 
-	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/source"
 )
 
@@ -98,21 +97,6 @@ func (t *Template) IsRandom() bool {
 	found := false
 	t.each(func(x *Expression) { found = found || slices.ContainsFunc(x.calls, isRandom) })
 	return found
-}
-
-// Reads returns the fields that may be read of each variable. Evaluating against
-// just those gives the same result as against the whole. The caller owns the result.
-func (t *Template) Reads() map[string]*object.Projection {
-	reads := map[string]*object.Projection{}
-	t.each(func(x *Expression) {
-		for _, path := range x.reads {
-			if reads[path[0]] == nil {
-				reads[path[0]] = &object.Projection{}
-			}
-			reads[path[0]].Add(path[1:]...)
-		}
-	})
-	return reads
 }
 
 func (t *Template) each(visit func(*Expression)) {

@@ -47,8 +47,8 @@ type Definition struct {
 	calls    []string
 	// cost is that of putting the result together, apart from the expressions.
 	cost int
-	// reads are the paths that it reads, and gives those that its result may be. Each starts with an argument.
-	reads, gives [][]string
+	// reading is what it needs of its arguments.
+	reading
 }
 
 // Identifier returns the name by which expressions know a library.
@@ -206,14 +206,16 @@ func (d *Definition) summarize() {
 		for _, name := range x.calls {
 			calls[name] = true
 		}
-		d.reads = append(d.reads, x.reads...)
+		d.lists = append(d.lists, x.lists...)
+		if len(d.Body.parts) == 1 {
+			d.reads, d.gives = x.reads, x.gives
+		} else {
+			d.reads = append(d.reads, x.paths()...)
+		}
 	})
 	d.calls = slices.Sorted(maps.Keys(calls))
-	if parts := d.Body.parts; len(parts) == 1 {
-		x := parts[0].Expression
-		at := len(d.reads) - x.given
-		d.reads, d.gives = d.reads[:at], d.reads[at:]
-	}
+	slices.Sort(d.lists)
+	d.lists = slices.Compact(d.lists)
 	d.reads = slices.Clone(d.reads)
 	slices.SortFunc(d.reads, slices.Compare)
 	d.reads = slices.CompactFunc(d.reads, slices.Equal)

@@ -20,7 +20,7 @@ const (
 // alias is a part of a variable that an expression's value may be.
 type alias struct {
 	path   []string // starts with the variable; lists are transparent, as in a Projection
-	isList bool     // known for certain
+	isList bool     // known for certain, or assumed of a library template's argument
 }
 
 // tracer finds what an expression reads. trace returns the aliases of a node's
@@ -29,17 +29,36 @@ type tracer struct {
 	variables map[int64]string
 	uses      map[int64]*Definition
 	names     *names
-	reads     [][]string
+	reading
+	// isInLibrary makes every variable count as a list. Each use of the template makes up for those that are none.
+	isInLibrary bool
+}
+
+// reading is what an expression needs of its variables.
+type reading struct {
+	// reads are the paths that are needed whole. Each starts with a variable.
+	reads [][]string
+	// gives is what the result may be, which is needed only as far as the result is.
+	gives []alias
+	// lists are the variables that would be needed whole if they were no lists.
+	lists []string
 }
 
 type aliasScope map[string][]alias
 
-// findReads returns the paths that e reads, and how many at their end are what its value may be.
-func findReads(e ast.Expr, resolved *resolver) (reads [][]string, given int) {
-	t := tracer{variables: resolved.variables, uses: resolved.uses, names: resolved.env.names}
-	result := t.trace(e, nil)
-	t.read(result)
-	return t.reads, len(result)
+func findReads(e ast.Expr, resolved *resolver) reading {
+	t := tracer{variables: resolved.variables, uses: resolved.uses, names: resolved.env.names, isInLibrary: resolved.env.defining != nil}
+	t.gives = t.trace(e, nil)
+	return t.reading
+}
+
+// paths returns what is needed if the whole result is.
+func (r reading) paths() [][]string {
+	paths := slices.Clip(r.reads)
+	for _, a := range r.gives {
+		paths = append(paths, a.path)
+	}
+	return paths
 }
 
 func (t *tracer) read(aliases []alias) {
@@ -62,6 +81,19 @@ func allLists(aliases []alias) bool {
 	return !slices.ContainsFunc(aliases, func(a alias) bool { return !a.isList })
 }
 
+// relyOnLists reports whether all are lists, and if so notes that the caller goes by that.
+func (t *tracer) relyOnLists(aliases []alias) bool {
+	if !allLists(aliases) {
+		return false
+	}
+	for _, a := range aliases {
+		if !slices.Contains(t.lists, a.path[0]) {
+			t.lists = append(t.lists, a.path[0])
+		}
+	}
+	return true
+}
+
 func (t *tracer) trace(e ast.Expr, s aliasScope) []alias {
 	if isAccess(e) {
 		return t.access(e, s)
@@ -70,7 +102,7 @@ func (t *tracer) trace(e ast.Expr, s aliasScope) []alias {
 	case ast.IdentKind:
 		if name, ok := t.variables[e.ID()]; ok {
 			isList, _ := t.names.find(name)
-			return []alias{{path: []string{name}, isList: isList}}
+			return []alias{{path: []string{name}, isList: isList || t.isInLibrary}}
 		}
 		return s[e.AsIdent()]
 	case ast.CallKind:
@@ -107,7 +139,7 @@ func (t *tracer) access(e ast.Expr, s aliasScope) []alias {
 	case types.Int:
 		return below(holder)
 	}
-	if allLists(holder) {
+	if t.relyOnLists(holder) {
 		return below(holder)
 	}
 	t.read(holder)
@@ -134,9 +166,18 @@ func (t *tracer) call(call ast.CallExpr, s aliasScope) []alias {
 	case "first", "last":
 		return below(args[0])
 	case "size":
-		if allLists(args[0]) {
+		if t.relyOnLists(args[0]) {
 			t.touch(args[0])
 			return nil
+		}
+	case operators.Add:
+		if t.relyOnLists(slices.Concat(args...)) {
+			return t.either(args[0], args[1])
+		}
+	case "reverse", "slice", "@sortByAssociatedKeys":
+		if t.relyOnLists(args[0]) {
+			t.read(slices.Concat(args[1:]...))
+			return args[0]
 		}
 	case operators.In:
 		if key, ok := literal(nodes[0]).(types.String); ok {
@@ -164,7 +205,7 @@ func (t *tracer) comprehension(c ast.ComprehensionExpr, s aliasScope) []alias {
 	maps.Copy(after, s)
 	after[c.AccuVar()] = t.trace(c.AccuInit(), s)
 	over := t.trace(c.IterRange(), s)
-	if !allLists(over) { // Looping over a map reads every key.
+	if !t.relyOnLists(over) { // Looping over a map reads every key.
 		t.read(over)
 		over = nil
 	}
@@ -178,27 +219,45 @@ func (t *tracer) comprehension(c ast.ComprehensionExpr, s aliasScope) []alias {
 		inside[c.IterVar()] = nil
 		inside[c.IterVar2()] = below(over)
 	}
-	if test := filterTest(c); test != nil {
-		t.read(t.trace(test, inside))
-		return over
+	if test, item := collected(c); item != nil {
+		if test != nil {
+			t.read(t.trace(test, inside))
+		}
+		return t.listOf(t.trace(item, inside))
 	}
 	t.read(t.trace(c.LoopCondition(), inside))
 	t.read(t.trace(c.LoopStep(), inside))
 	return t.trace(c.Result(), after)
 }
 
-// filterTest returns the test of a filter(), whose step is `test ? result + [item] : result`, or nil.
-func filterTest(c ast.ComprehensionExpr) ast.Expr {
+// listOf returns the aliases of a list of items. It follows those that come from a list, and makes no list of lists.
+func (t *tracer) listOf(items []alias) (lists []alias) {
+	for _, item := range items {
+		if item.isList || !slices.Contains(t.lists, item.path[0]) {
+			t.read([]alias{item})
+			continue
+		}
+		// An item that is missing fails the loop, whether or not anything reads the result.
+		t.touch([]alias{item})
+		lists = append(lists, alias{path: item.path, isList: true})
+	}
+	return lists
+}
+
+// collected takes apart a filter() or a map(), whose step is `result + [item]` or
+// `test ? result + [item] : result`. For any other loop, item is nil.
+func collected(c ast.ComprehensionExpr) (test, item ast.Expr) {
 	step := c.LoopStep().AsCall()
-	if c.HasIterVar2() || step.FunctionName() != operators.Conditional || c.Result().AsIdent() != c.AccuVar() {
-		return nil
+	if step.FunctionName() == operators.Conditional {
+		test = step.Args()[0]
+		step = step.Args()[1].AsCall()
 	}
-	add := step.Args()[1].AsCall()
-	if add.FunctionName() != operators.Add {
-		return nil
+	if step.FunctionName() != operators.Add || c.Result().AsIdent() != c.AccuVar() {
+		return nil, nil
 	}
-	if added := add.Args()[1].AsList().Elements(); len(added) != 1 || added[0].AsIdent() != c.IterVar() {
-		return nil
+	added := step.Args()[1].AsList().Elements()
+	if len(added) != 1 {
+		return nil, nil
 	}
-	return step.Args()[0]
+	return test, added[0]
 }

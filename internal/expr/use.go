@@ -187,9 +187,19 @@ func (t *tracer) use(d *Definition, nodes []ast.Expr, s aliasScope) []alias {
 	for _, path := range d.reads {
 		t.read(below(args[path[0]], path[1:]...))
 	}
+	for _, name := range d.lists {
+		if !t.relyOnLists(args[name]) {
+			t.read(args[name])
+		}
+	}
 	var given []alias
-	for _, path := range d.gives {
-		given = t.either(given, below(args[path[0]], path[1:]...))
+	for _, gift := range d.gives {
+		from := args[gift.path[0]]
+		moved := below(from, gift.path[1:]...)
+		for i := range moved {
+			moved[i].isList = gift.isList && allLists(from)
+		}
+		given = t.either(given, moved)
 	}
 	return given
 }

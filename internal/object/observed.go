@@ -3,6 +3,7 @@ package object
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"maps"
 	"unique"
 
@@ -14,6 +15,8 @@ import (
 type Transform struct {
 	// Keep is the content that a rule reads.
 	Keep *Projection
+	// DigestOnly keeps a digest of that content in its place. Observed.WithContentOf puts the content back.
+	DigestOnly bool
 	// Ownership keeps what decides ownership and drift.
 	Ownership bool
 	// Labels keeps the labels ready for selectors.
@@ -80,7 +83,26 @@ func Observe(o Object, transform Transform) *Observed {
 		// Decoded JSON always encodes.
 		seen.body, _ = Encode(kept)
 	}
+	if transform.DigestOnly {
+		seen.body = digestOf(seen.body)
+	}
 	return seen
+}
+
+func digestOf(body []byte) []byte {
+	sum := sha256.Sum256(body)
+	return sum[:]
+}
+
+// WithContentOf returns o, of which only a digest was kept, with the content
+// of other. It returns nil if that is not the content which o stands for.
+func (o *Observed) WithContentOf(other *Observed) *Observed {
+	if !bytes.Equal(o.body, digestOf(other.body)) {
+		return nil
+	}
+	whole := *o
+	whole.body = other.body
+	return &whole
 }
 
 func intern(s string) string { return unique.Make(s).Value() }

@@ -116,3 +116,15 @@ func TestSameAsSeesOnlyWhatIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestADigestHoldsNoContentAndFitsOnlyItsOwn(t *testing.T) {
+	secret := func(value string) object.Object { return object.Object{"data": map[string]any{"v": value}} }
+	whole := object.Transform{Keep: object.Whole()}
+	digest := object.Observe(secret("one"), object.Transform{Keep: object.Whole(), DigestOnly: true})
+	if digest.Object()["data"] != nil || digest.WithContentOf(object.Observe(secret("two"), whole)) != nil {
+		t.Error("the digest holds data, or fits other data")
+	}
+	if got := digest.WithContentOf(object.Observe(secret("one"), whole)).Object().Text("data", "v"); got != "one" {
+		t.Errorf("got %q", got)
+	}
+}

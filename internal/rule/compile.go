@@ -76,9 +76,7 @@ func compile(doc *source.Node, params map[string]any, options Options, libraries
 	c.digestAttachments()
 
 	r.recordReads(statusSlots)
-	for _, step := range r.AllSteps() {
-		r.recordReads(step.Slots)
-	}
+	r.recordStepReads()
 	r.markSecrets(statusSlots)
 	return r
 }

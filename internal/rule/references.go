@@ -87,19 +87,3 @@ func locate(t *expr.Template, prefix, field string) source.Pos {
 	}
 	return t.Pos()
 }
-
-// recordReads adds what the slots read to the rule's totals.
-func (r *Rule) recordReads(slots []Slot) {
-	for _, slot := range slots {
-		for name, reads := range slot.Template.Reads() {
-			r.read(name).Merge(reads)
-		}
-	}
-}
-
-func (r *Rule) read(name string) *object.Projection {
-	if r.reads[name] == nil {
-		r.reads[name] = &object.Projection{}
-	}
-	return r.reads[name]
-}

@@ -80,7 +80,8 @@ type Rule struct {
 	// StatusIsSecret is set when status, conditions or wakeAt read a Secret's values.
 	StatusIsSecret bool
 
-	reads map[string]*object.Projection
+	reads     map[string]*object.Projection
+	wideReads map[string]*object.Projection
 	// secrets holds the fields of each variable that are a Secret's values, or are made from them.
 	secrets map[string]*object.Projection
 }

@@ -8,14 +8,30 @@ import (
 	"yamtam.io/kindred/internal/object"
 )
 
-// markSecrets follows Secrets' values through the steps.
+// markSecrets finds the steps that handle a Secret's values.
 func (r *Rule) markSecrets(statusSlots []Slot) {
+	// Children and records store the keys of items, so what decides on their form may never change.
+	r.followSecrets(statusSlots, (*expr.Template).WideReads)
+	for _, step := range r.AllSteps() {
+		step.HashesItems = step.Secret
+	}
+	r.followSecrets(statusSlots, (*expr.Template).Reads)
+	for _, step := range r.AllSteps() {
+		// What a request or a patch stores depends on it too.
+		if step.Needs.KeepsState || step.Needs.Patch != nil {
+			step.Secret = step.HashesItems
+		}
+	}
+}
+
+// followSecrets follows Secrets' values through the steps.
+func (r *Rule) followSecrets(statusSlots []Slot, read reader) {
 	r.secrets = map[string]*object.Projection{}
 	if r.Watch.GroupVersion.Group == "" && (r.Watch.Kind == "Secret" || r.Watch.Resource == "secrets") {
 		r.secrets[VarSelf] = (&object.Projection{}).Add("data")
 	}
 	readsSecret := func(slots []Slot) bool {
-		return slices.ContainsFunc(slots, func(slot Slot) bool { return r.ReadsSecret(slot.Template) })
+		return slices.ContainsFunc(slots, func(slot Slot) bool { return r.readsSecret(slot.Template, read) })
 	}
 	for _, step := range r.AllSteps() {
 		secret := &object.Projection{}
@@ -31,7 +47,7 @@ func (r *Rule) markSecrets(statusSlots []Slot) {
 		step.ReadsSecret = tainted
 		step.Secret = tainted || (secret.At("data") != nil && makesChildren)
 		if tainted && makesChildren {
-			secret.Merge(r.SecretFields(step))
+			secret.Merge(r.secretFields(step, read))
 		} else if tainted {
 			secret.Add()
 		}
@@ -41,8 +57,10 @@ func (r *Rule) markSecrets(statusSlots []Slot) {
 
 // ReadsSecret reports whether a template of the rule reads a Secret's values, or a step's
 // value or a child's field that was made from them. It does not look into loop variables.
-func (r *Rule) ReadsSecret(t *expr.Template) bool {
-	for name, reads := range t.Reads() {
+func (r *Rule) ReadsSecret(t *expr.Template) bool { return r.readsSecret(t, (*expr.Template).Reads) }
+
+func (r *Rule) readsSecret(t *expr.Template, read reader) bool {
+	for name, reads := range read(t) {
 		if reads.Overlaps(r.secrets[name]) {
 			return true
 		}
@@ -70,14 +88,18 @@ func (r *Rule) StepReadsSecret(step *Step, t *expr.Template) bool {
 
 // SecretFields returns the fields of a step's child that are made from a Secret's values.
 func (r *Rule) SecretFields(step *Step) *object.Projection {
+	return r.secretFields(step, (*expr.Template).Reads)
+}
+
+func (r *Rule) secretFields(step *Step, read reader) *object.Projection {
 	secret := &object.Projection{}
-	isSecretLoop := r.ReadsSecret(step.ForEach)
+	isSecretLoop := r.readsSecret(step.ForEach, read)
 	manifest := step.Needs.Manifest
 	if step.Needs.Patch != nil {
 		manifest = step.Needs.Patch.Template
 	}
 	addFields(secret, manifest, nil, func(t *expr.Template) bool {
-		return r.ReadsSecret(t) || (isSecretLoop && t.Reads()[step.As] != nil)
+		return r.readsSecret(t, read) || (isSecretLoop && t.Reads()[step.As] != nil)
 	})
 	return secret
 }

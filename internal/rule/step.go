@@ -43,6 +43,8 @@ type Step struct {
 	Secret bool
 	// ReadsSecret is set when that is because its expressions read them, and not only because it can make a Secret.
 	ReadsSecret bool
+	// HashesItems is set when the keys of the loop's items are stored as hashes, as they may be a Secret's values.
+	HashesItems bool
 }
 
 // FinalizerKeyPrefix starts the Key of a finalizer step.
@@ -68,7 +70,7 @@ func (c *compiler) compileSteps(list *source.Node, env *expr.Env, final bool) ([
 		step := c.compileStep(n, env, final)
 		c.compilePrerequisites(step, steps)
 		if c.checkID(n.Get("id")) {
-			env = env.With(step.ID)
+			env = step.declare(env)
 			c.visible = append(c.visible, step.ID)
 		}
 		steps = append(steps, step)
@@ -104,6 +106,9 @@ func (c *compiler) compileStep(n *source.Node, env *expr.Env, final bool) *Step 
 	}
 	if expr.IsIdentifier(step.ID) && !expr.IsReserved(step.ID) {
 		scope.env = scope.env.With(step.ID)
+		if step.ForEach == nil {
+			scope.env = step.declare(scope.env)
+		}
 	}
 	step.ReadyWhen = scope.Test(n.Get("readyWhen"))
 	step.FailedWhen = scope.Test(n.Get("failedWhen"))

@@ -319,14 +319,12 @@ func TestNamespaceAtItsLimitsHoldsUpNoOther(t *testing.T) {
 		applyParentFor(slow, "one", fmt.Sprint("one-", n), "1")
 		applyParentFor(slow, "two", fmt.Sprint("two-", n), "1")
 	}
-	var names []string
+	// Each name that a rule spells out has a watch of its own.
+	var steps []string
 	for n := range controller.MaxNamespaceWatches {
-		names = append(names, fmt.Sprint("s", n))
+		steps = append(steps, fmt.Sprintf("{id: s%d, get: {apiVersion: v1, kind: Secret, name: s%[1]d}}", n))
 	}
-	// Each Secret whose data is read has a watch of its own.
-	hoard := accountRule(greedy.Namespace, "hoard", "team", "hoard",
-		`{id: secrets, forEach: "${self.data.v.split(',')}", get: {apiVersion: v1, kind: Secret, name: "${item}"}}`,
-		`{id: all, value: "${secrets}"}`, `{id: show, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: shown}, data: {all: "${toJson(all)}"}}}`)
+	hoard := accountRule(greedy.Namespace, "hoard", "team", "hoard", steps...)
 	slowRules := accountRule(slow.Namespace, "one", "team", "one", copyStep) + accountRule(slow.Namespace, "two", "team", "two", copyStep)
 	k := slow.Start(harness.Operator{
 		Text: slowRules + hoard, Probes: true, Metrics: true, Proxy: hold, Flags: []string{"-n", greedy.Namespace, "--workers=8", "--reload-delay=50ms"},
@@ -337,7 +335,7 @@ func TestNamespaceAtItsLimitsHoldsUpNoOther(t *testing.T) {
 		}
 		return nil
 	})
-	applyParentFor(greedy, "hoard", "hoard", strings.Join(names, ","))
+	applyParentFor(greedy, "hoard", "hoard", "1")
 	limit := fmt.Sprintf("the rules of namespace %s may have %d", greedy.Namespace, controller.MaxNamespaceWatches)
 	waitHeldUp(slow, k, greedy.Namespace+"/hoard", "cannot watch secrets", limit)
 	if want := fmt.Sprintf("kindred_watches %d\n", controller.MaxNamespaceWatches+4); !strings.Contains(k.Metrics(), want) {

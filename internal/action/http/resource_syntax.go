@@ -125,7 +125,7 @@ func (f *requestTemplate) lookupDigest(vars expr.Vars) string {
 			continue
 		}
 		values := map[string]any{}
-		for name, read := range t.Reads() {
+		for name, read := range t.WideReads() {
 			if name == varResult || name == rule.VarNow {
 				continue
 			}

@@ -29,7 +29,7 @@ func (s *step) newUndoTemplate(vars expr.Vars) *undoTemplate {
 	reads := map[string]*object.Projection{}
 	templates := append(s.undo.templates(), s.result)
 	for _, t := range templates {
-		for name, read := range t.Reads() {
+		for name, read := range t.WideReads() {
 			reads[name] = read.Merge(reads[name])
 		}
 	}
