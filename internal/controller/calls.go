@@ -10,6 +10,7 @@ import (
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/engine"
 	"yamtam.io/kindred/internal/object"
 )
 
@@ -52,9 +53,16 @@ func (c *call) handOver(next *call, now time.Time) {
 	c.failed = nil
 }
 
-// isUsedUp reports whether the record has all that is needed of the call, given that the last pass has left
-// nothing unwritten. The reply of a pure call is the step's value, which no record holds.
-func (c *call) isUsedUp() bool { return c.isRead && c.reply != nil && !c.pure && len(c.failed) == 0 }
+// isNeededAfter reports whether a call that has ended must be kept for the next pass.
+func (c *call) isNeededAfter(report *engine.Report, wasPolled bool) bool {
+	if c.pure {
+		// Its reply is the step's value, which no record holds. It is kept also while the step merely waits.
+		return wasPolled || report.State == engine.Waiting
+	}
+	// A pass that could not write the record is retried.
+	isRecorded := c.isRead && !report.Retry
+	return wasPolled && (!isRecorded || len(c.failed) > 0)
+}
 
 func (c *call) fail(err error) {
 	c.reply, c.err = nil, err

@@ -199,13 +199,7 @@ func (p *Pass) Finish(report *engine.Report) *Result {
 	c := p.client
 	c.parents.update(p.Key, func(s *parentState) {
 		s.uid, s.carry = p.UID, report.Carry
-		// A plug-in's output is kept while its step merely waits.
-		s.dropCalls(func(slot string, call *call) bool {
-			if call.isUsedUp() && !report.Retry {
-				return false
-			}
-			return c.polled[slot] || (call.pure && report.State == engine.Waiting)
-		})
+		s.dropCalls(func(slot string, call *call) bool { return call.isNeededAfter(report, c.polled[slot]) })
 		if report.State == engine.Unmatched && !report.Retry && !report.Working && len(s.calls) == 0 {
 			s.mayBeUnwatched = false
 			if p.isUnwatched {

@@ -29,6 +29,8 @@ type reporter struct {
 	byID map[string]*Step
 	// briefWait is set when a wait will end in moments, so that a status write would only flicker.
 	briefWait bool
+	// isOverBudget is set once that has been reported.
+	isOverBudget bool
 	// undoLacksCredentials is set when a cleanup cannot go on until its credentials are good again.
 	undoLacksCredentials bool
 	removals             removalOutcome
@@ -119,7 +121,11 @@ func (r *reporter) classify(key, what string, pos source.Pos, err error, secret 
 	if r.OverLimit == "" && expr.IsOverLimit(err) {
 		r.OverLimit = what + ": " + v.message
 	}
-	r.notice(Failure, failure.Reason, pos, what+": "+v.message)
+	// All that comes after the end of the budget fails with the same error.
+	if !expr.IsOverBudget(err) || !r.isOverBudget {
+		r.notice(Failure, failure.Reason, pos, what+": "+v.message)
+	}
+	r.isOverBudget = r.isOverBudget || expr.IsOverBudget(err)
 	return v
 }
 

@@ -101,6 +101,11 @@ func IsOverBudget(err error) bool {
 	return ok
 }
 
+// IsStopped reports whether err is about the pass, and so says nothing of the expression's value.
+func IsStopped(err error) bool {
+	return IsOverBudget(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
 // Exceeded returns an error that names the limit and where it was passed, or nil while there is budget left.
 func (b *Budget) Exceeded() error {
 	if err := b.exceeded.Load(); err != nil {

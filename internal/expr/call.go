@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
@@ -43,9 +42,9 @@ func (p *planner) call(e ast.Expr, s *scope) operation {
 	if ids := p.tree.GetOverloadIDs(e.ID()); len(ids) == 1 && language().overloads[ids[0]] != nil {
 		overload = language().overloads[ids[0]]
 	}
-	c.body = replacement(name, args, bound(overload))
-	if name == "findAll" {
-		c.meteredBody = findAllBody(literal(args[1]), c.body)
+	c.body = replacement(name, bound(overload))
+	if name == "matches" || name == "find" || name == "findAll" {
+		c.meteredBody = searchBody(name, literal(args[1]), c.body)
 	}
 	return c.evaluate
 }
@@ -157,7 +156,7 @@ func bound(o *functions.Overload) implementation {
 const mapInsert = "cel.@mapInsert"
 
 // replacement returns the body to use for function, which for most is standard.
-func replacement(function string, args []ast.Expr, standard implementation) implementation {
+func replacement(function string, standard implementation) implementation {
 	switch function {
 	case operators.Equals:
 		return func(args []Value) Value { return types.Equal(args[0], args[1]) }
@@ -182,20 +181,6 @@ func replacement(function string, args []ast.Expr, standard implementation) impl
 		}
 	case "json.encode":
 		return func(args []Value) Value { return toJSON(args[0]) }
-	case "matches", "find":
-		pattern, isLiteral := literal(args[1]).(types.String)
-		if re, err := regexp.Compile(string(pattern)); isLiteral && err == nil {
-			return func(args []Value) Value {
-				switch s, ok := args[0].(types.String); {
-				case !ok:
-					return standard(args)
-				case function == "find":
-					return types.String(re.FindString(string(s)))
-				default:
-					return types.Bool(re.MatchString(string(s)))
-				}
-			}
-		}
 	}
 	return standard
 }

@@ -61,8 +61,8 @@ func estimatorOf(function string, args []ast.Expr) costEstimator {
 		return flat(func(args []Value) int { return 3 * textCost(args[0]) })
 	case "replace", "split":
 		return flat(rewriteCost)
-	case "matches", "find", "findAll":
-		return patternEstimator(function, literal(args[1]))
+	case "matches", "find", "findAll": // searchBody charges for them.
+		return flat(func([]Value) int { return 0 })
 	case "quantity", "isQuantity":
 		return flat(quantityCost)
 	case "isCron", "cronNext":

@@ -98,6 +98,7 @@ func (e *Env) compile(n *source.Node, s span, ps *source.Problems) *Expression {
 		return x
 	}
 	wrapKeysInDyn(tree.NativeRep())
+	wrapRangesInDyn(tree.NativeRep())
 	before := len(*ps)
 	info := tree.NativeRep().SourceInfo()
 	names := resolver{env: e, problems: ps, variables: map[int64]string{}, report: func(id int64, message string) {
@@ -178,6 +179,22 @@ func wrapKeysInDyn(tree *ast.AST) {
 				id++
 				wrapInDyn(tree, key, id)
 			}
+		}
+	}))
+}
+
+// wrapRangesInDyn wraps in dyn() a loop's list that comes from a function which takes lists of any type. Given dyn,
+// CEL leaves the type of the items open, and then settles on the first that fits, such as bytes for `x + x`.
+func wrapRangesInDyn(tree *ast.AST) {
+	id := ast.MaxID(tree)
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.ComprehensionKind {
+			return
+		}
+		over := e.AsComprehension().IterRange()
+		if over.Kind() == ast.CallKind && slices.Contains([]string{"slice", "flatten", "distinct", "reverse", "unwrapOpt"}, over.AsCall().FunctionName()) {
+			id++
+			wrapInDyn(tree, over, id)
 		}
 	}))
 }

@@ -108,3 +108,12 @@ func TestRandomString(t *testing.T) {
 		t.Error("Calls does not name exactly the functions that are called")
 	}
 }
+
+func TestALoopOverPartOfADynamicListTakesItemsOfAnyType(t *testing.T) {
+	for list, want := range map[string]string{"slice(0, 1)": "bb", "flatten()": "bbaa", "distinct()": "bbaa", "reverse()": "aabb"} {
+		got, err := compile(t, testEnv(), "${self.spec.tags."+list+".map(l, l + l).join('')}").JSON(testVars(t))
+		if got != want {
+			t.Errorf("%s: got %v, %v, want %s", list, got, err, want)
+		}
+	}
+}

@@ -60,6 +60,7 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 		{`lists.range(10000).map(i, self.text.split(''))`, costly},
 		{`lists.range(10000).map(i, self.text.findAll(''))`, costly},
 		{`self.text.matches(self.text)`, costly},
+		{`lists.range(50000).map(i, ''.matches('a' + string(i)))`, costly},
 		{`self.text.matches('[a-z]{1000}b')`, costly},
 		{`self.text.indexOf(self.text.substring(500000) + 'b')`, costly},
 		{`quantity('1e999999999').add(1)`, costly},

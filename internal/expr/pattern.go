@@ -1,26 +1,99 @@
 package expr
 
 import (
+	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync"
 
 	"github.com/google/cel-go/common/types"
 )
 
-// patternEstimator estimates the cost of a regular expression function. known is the pattern, if it is a literal.
-func patternEstimator(function string, known Value) costEstimator {
-	knownCost := patternCost(known)
-	return flat(func(args []Value) int {
-		perUnit := knownCost
-		if known == nil {
-			perUnit = patternCost(args[1])
+// Compiling a pattern that is not a literal costs this much, and that for each of its bytes.
+const compileCost, compileCostPerByte = 100, 5
+
+// pattern is a regular expression.
+type pattern struct {
+	compiled *regexp.Regexp
+	// cost is that of searching one unit of text.
+	cost int
+	// resumed matches one character and then the pattern, so that ^ and \b see what stands before a search's start.
+	resumed func() (*regexp.Regexp, error)
+}
+
+// newPattern returns nil unless v is a valid regular expression.
+func newPattern(v Value) *pattern {
+	text, isText := v.(types.String)
+	re, err := regexp.Compile(string(text))
+	if !isText || err != nil {
+		return nil
+	}
+	return &pattern{compiled: re, cost: patternCost(v), resumed: sync.OnceValues(func() (*regexp.Regexp, error) {
+		// Printing the tree closes a \Q, which would take in the bracket.
+		tree, err := syntax.Parse(string(text), syntax.Perl)
+		if err != nil {
+			return nil, err
 		}
-		cost := times(1+textCost(args[0]), perUnit)
-		if function == "findAll" { // Every byte may start a match.
-			cost += length(args[0]) / 2
+		return regexp.Compile(`(?s:.)(?:` + tree.String() + `)`)
+	})}
+}
+
+// pattern compiles v, and is charged for that, unless it is the pattern that the run has used last.
+func (r *run) pattern(v Value) (*pattern, error) {
+	text, isText := v.(types.String)
+	if !isText {
+		return nil, nil
+	}
+	if r.lastPattern == nil || r.lastPattern.compiled.String() != string(text) {
+		if !r.addCost(compileCost+times(len(text), compileCostPerByte)) || !r.addCost(patternCost(v)) {
+			return nil, errTooCostly
 		}
-		return cost
-	})
+		r.lastPattern = newPattern(v)
+	}
+	return r.lastPattern, nil
+}
+
+// searchBody returns the body of matches, find or findAll. known is the pattern, if it is a literal.
+func searchBody(function string, known Value, standard implementation) func(*run, []Value) Value {
+	prepared := newPattern(known)
+	return func(r *run, args []Value) Value {
+		p := prepared
+		if p == nil {
+			var err error
+			if p, err = r.pattern(args[1]); err != nil {
+				return types.WrapErr(err)
+			}
+		}
+		text, isText := args[0].(types.String)
+		most, isCount := types.Int(-1), true
+		if len(args) == 3 {
+			most, isCount = args[2].(types.Int)
+		}
+		if p == nil || !isText || !isCount {
+			return standard(args) // It has the error.
+		}
+		return p.search(r, function, text, int(most))
+	}
+}
+
+func (p *pattern) search(r *run, function string, text types.String, most int) Value {
+	cost := times(1+textCost(text), p.cost)
+	if function == "findAll" { // Every byte may start a match.
+		cost += len(text) / 2
+	}
+	switch {
+	case !r.addCost(cost):
+		return types.WrapErr(errTooCostly)
+	case function == "matches":
+		return types.Bool(p.compiled.MatchString(string(text)))
+	case function == "find":
+		return types.String(p.compiled.FindString(string(text)))
+	}
+	matches, err := p.findAll(r, string(text), most)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.NewStringList(types.DefaultTypeAdapter, matches)
 }
 
 // patternCost follows Kubernetes in going by a pattern's length, unless

@@ -27,10 +27,11 @@ type run struct {
 	missing *[]*MissingError
 
 	// The rest belongs to the expression being evaluated.
-	cost   int
-	locals []Value
-	stack  []Value // arguments of the calls under way
-	space  [4]Value
+	cost        int
+	locals      []Value
+	stack       []Value // arguments of the calls under way
+	space       [4]Value
+	lastPattern *pattern
 	// built counts the results that the template is putting together.
 	built tally
 }

@@ -216,6 +216,7 @@ func (p *planner) use(d *Definition, e ast.Expr, s *scope) operation {
 		args.callee = newRun(args)
 		args.callee.isUse = true
 		args.callee.cost = r.cost
+		args.callee.lastPattern = r.lastPattern
 		var v Value
 		var err error
 		if isWhole && r.missing != nil {
@@ -223,6 +224,7 @@ func (p *planner) use(d *Definition, e ast.Expr, s *scope) operation {
 		} else {
 			v, err = args.callee.value(d.Body)
 		}
+		r.lastPattern = args.callee.lastPattern
 		r.cost = args.callee.cost + args.callee.out.bytes/bytesPerUnit
 		if err != nil {
 			return explainUse(d, err)

@@ -110,15 +110,24 @@ func (f *form) fieldNames() []string {
 	return names
 }
 
+// addIndexed adds a field to a form that has positions.
+func (f *form) addIndexed(entry field) {
+	f.positions[entry.name] = len(f.fields)
+	f.fields = append(f.fields, entry)
+}
+
 // field returns what a map holds under name, and whether it can hold anything there.
 func (f *form) field(name string) (typ, bool) {
 	if f.schema != nil && f.schema.Fields[name] != nil {
 		return fromSchema(f.schema.Fields[name]), true
 	}
-	for _, entry := range f.fields {
-		if entry.name == name {
-			return entry.typ, true
-		}
+	i, isListed := f.positions[name]
+	if f.positions == nil {
+		i = slices.IndexFunc(f.fields, func(entry field) bool { return entry.name == name })
+		isListed = i >= 0
+	}
+	if isListed && i < len(f.fields) {
+		return f.fields[i].typ, true
 	}
 	rest := f.elements()
 	return rest, !rest.isEmpty()

@@ -76,3 +76,54 @@ func TestAHugeObjectCostsLittle(t *testing.T) {
 		}
 	}
 }
+
+// largeFiles are the specs of rules files, which may be far larger than objects, by the number of their parts.
+func largeFiles(parts int) map[string]string {
+	params := "  params:\n" + times(parts, "    name#: [a, b, {c: d}]\n")
+	return map[string]string{
+		"steps": "  steps:\n" + times(parts, "  - id: step#\n    apply:\n      apiVersion: v1\n      kind: ConfigMap\n"+
+			"      metadata:\n        name: ${self.metadata.name}-#\n      data:\n        a: ${self.spec.nodeName + 'x'}\n        b: some constant text, about this long, number #\n"),
+		"params":             params + "  steps: [{id: a, value: 1}]\n",
+		"unknown variables":  "  steps:\n" + times(parts, "  - {id: step#, value: '${stpe#}'}\n"),
+		"unknown parameters": params + "  steps:\n" + times(parts, "  - {id: step#, value: '${params.nmae#}'}\n"),
+	}
+}
+
+func loadAndCheck(spec string, catalog *schema.Catalog) {
+	text := "apiVersion: kindred.yamtam.io/v1\nkind: Rule\nmetadata: {name: large}\nspec:\n  watch: {apiVersion: v1, kind: Pod}\n" + spec
+	if set, err := rule.Load([]source.File{{Name: "large.yaml", Data: []byte(text)}}, rule.Options{Actions: builtin.Actions().Syntax()}); err == nil {
+		Check(set.Rules[0], catalog)
+	}
+}
+
+func TestTenTimesTheFileCostsTenTimesAsMuch(t *testing.T) {
+	catalog, _ := schema.NewCatalog(nil)
+	allocated := func(spec string) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		loadAndCheck(spec, catalog)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	large := largeFiles(1500)
+	for name, spec := range largeFiles(150) {
+		loadAndCheck(spec, catalog) // Some things are built on first use.
+		if usual, tenfold := allocated(spec), allocated(large[name]); tenfold > 14*usual {
+			t.Errorf("%s: %d KiB, and %d KiB for ten times the size", name, usual>>10, tenfold>>10)
+		}
+	}
+}
+
+func BenchmarkLargeFile(b *testing.B) {
+	catalog, _ := schema.NewCatalog(nil)
+	for _, parts := range []int{3000, 30000} {
+		for name, spec := range largeFiles(parts) {
+			b.Run(fmt.Sprint(name, "/", parts), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					loadAndCheck(spec, catalog)
+				}
+			})
+		}
+	}
+}

@@ -116,9 +116,9 @@ func (c *checker) countComparison() bool {
 }
 
 func (c *checker) params() typ {
-	record := form{kind: kindMap}
+	record := form{kind: kindMap, positions: map[string]int{}}
 	for _, entry := range c.spec().Get("params").Entries() {
-		record.fields = append(record.fields, field{name: entry.Key, pos: entry.Pos, typ: fromParam(entry.Value)})
+		record.addIndexed(field{name: entry.Key, pos: entry.Pos, typ: fromParam(entry.Value)})
 	}
 	return of(record)
 }

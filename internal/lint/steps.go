@@ -13,13 +13,13 @@ import (
 // has refused whatever reads a step that is out of scope.
 func (c *checker) steps(base scope) scope {
 	vars := maps.Clone(base)
-	states := form{kind: kindMap}
+	states := form{kind: kindMap, positions: map[string]int{}}
 	vars[rule.VarSteps] = of(states)
 	for _, step := range c.rule.AllSteps() {
 		before := len(c.findings)
 		vars[step.ID] = c.step(step, vars)
 		c.noteMistake(step, c.findings[before:])
-		states.fields = append(states.fields, field{name: step.ID, typ: state(step.ForEach != nil)})
+		states.addIndexed(field{name: step.ID, typ: state(step.ForEach != nil)})
 		vars[rule.VarSteps] = of(states)
 	}
 	return vars

@@ -83,6 +83,8 @@ type form struct {
 	schema *schema.Type
 
 	fields []field
+	// positions is set where fields may be many, and holds the index of each. It may also hold those of later fields.
+	positions map[string]int
 	// element is a list's item, or what a map holds under keys besides its fields.
 	element typ
 	// anyKeys is set for a map whose keys may not be strings.

@@ -9,12 +9,17 @@ import (
 
 func (c *checker) unusedSteps() {
 	r := c.rule
+	isNeeded := map[*rule.Step]bool{}
+	for _, step := range r.AllSteps() {
+		for _, needed := range step.Prerequisites {
+			isNeeded[needed] = true
+		}
+	}
 	for _, step := range r.AllSteps() {
 		acts := len(step.Needs.Children) > 0 || step.Needs.KeepsState || step.Needs.Undoes || step.Needs.Deletes() || step.Needs.Patch != nil
 		// Such a step is there for its part in the outcome.
 		gates := step.WaitFor != nil || step.ReadyWhen != nil || step.FailedWhen != nil
-		isNeeded := slices.ContainsFunc(r.AllSteps(), func(other *rule.Step) bool { return slices.Contains(other.Prerequisites, step) })
-		if !acts && !gates && !isNeeded && r.Reads(step.ID) == nil && r.Reads(rule.VarSteps).At(step.ID) == nil {
+		if !acts && !gates && !isNeeded[step] && r.Reads(step.ID) == nil && r.Reads(rule.VarSteps).At(step.ID) == nil {
 			c.report(Finding{Severity: Warning, Pos: step.Node.Get("id").Pos, Message: "nothing reads step `" + step.ID + "`",
 				Suggestion: "read it in a later step or in the status, or take it out"})
 		}

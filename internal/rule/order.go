@@ -92,11 +92,13 @@ func (c *compiler) orderRemovals() {
 			c.refuseFinalReads(step)
 		}
 	}
+	outlivesParent := map[string]bool{}
+	for _, step := range r.Steps {
+		outlivesParent[step.Key()] = step.outlivesParent()
+	}
 	r.Finalizer.OrdersRemovals = slices.ContainsFunc(r.Steps, func(step *Step) bool {
-		mustOutlast := func(other *Step) bool {
-			return other.outlivesParent() && slices.Contains(outlasting[step], other.Key())
-		}
-		return step.outlivesParent() && (step.IsPaced() || slices.ContainsFunc(r.Steps, mustOutlast))
+		mustOutlast := func(key string) bool { return outlivesParent[key] }
+		return step.outlivesParent() && (step.IsPaced() || slices.ContainsFunc(outlasting[step], mustOutlast))
 	})
 }
 

@@ -172,3 +172,22 @@ func TestAPlugInRunsAgainOnlyWhenItsInputChanges(t *testing.T) {
 		t.Errorf("kindred sent:%s", deletes)
 	}
 }
+
+func TestCostlyPassesHoldUpNeitherOthersNorTheExit(t *testing.T) {
+	c := begin(t, `
+		steps:
+		  - {id: begun, apply: {apiVersion: v1, kind: ConfigMap}}
+		  - {id: spin, forEach: "${lists.range(self.spec.size)}", value: "${self.spec.text.matches('[a-z]+[a-c]+=')}"}`)
+	for _, name := range []string{"a", "b"} {
+		c.put(name, "{size: 10000, text: "+strings.Repeat("a", 200_000)+"}")
+		c.Wait("ConfigMap", name)
+	}
+	c.put("modest", "{size: 1, text: a}", ready())
+	c.k.Stop()
+	if logs := c.k.Logs(); strings.Contains(logs, "cost limit") || strings.Contains(logs, "context canceled") {
+		t.Errorf("the passes were not dropped quietly:\n%s", logs)
+	}
+	if status := c.Get("Thing", "a").Map("status"); len(status) > 0 {
+		t.Errorf("the pass that was cut short wrote %v", status)
+	}
+}

@@ -51,7 +51,7 @@ func (f *requestTemplate) headerTemplates() map[string]*expr.Template {
 }
 
 // credentials renders the headers that are credentials. It leaves out those that have no value now,
-// and fails only if one is about to have it.
+// and fails only if one is about to have it, or if the pass may evaluate nothing more.
 func (f *requestTemplate) credentials(r *action.Run) (map[string]string, error) {
 	if f == nil || f.headers == nil {
 		return nil, nil
@@ -72,6 +72,9 @@ func (f *requestTemplate) credentials(r *action.Run) (map[string]string, error) 
 		}
 		if wait, ok := errors.AsType[*action.Wait](err); ok && wait.Brief {
 			return nil, wait
+		}
+		if expr.IsStopped(err) {
+			return nil, err
 		}
 		for name, value := range rendered.Headers {
 			if err == nil && isCredential(name, fromSecret) {

@@ -1,0 +1,53 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestAPassOverItsBudgetSaysSoRemovesNothingAndRests(t *testing.T) {
+	t.Parallel()
+	const loop = `forEach: "${lists.range(self.spec.over ? 1000 : 1)}", `
+	const costly = `"${self.spec.over && params.text.startsWith(params.text)}"`
+	for name, c := range map[string]struct{ step, status, says string }{
+		"a loop":         {step: loop + "value: " + costly, says: "cost limit of 50000000"},
+		"one template":   {step: "value: [" + strings.Repeat(costly+",", 600) + "]", says: "cost limit of 50000000"},
+		"a Secret's":     {step: loop + `value: ["${login.data}", ` + costly + "]", says: "cost limit of 50000000"},
+		"shared items":   {step: `forEach: "${lists.range(self.spec.over ? 2000 : 1).map(i, {'text': params.text})}", value: 1`, says: "cost limit of 50000000"},
+		"distinct texts": {step: loop + `value: "${params.text + string(item)}"`, says: "limit of 256 MiB"},
+		"the status":     {step: "value: 1", status: strings.Repeat(costly+",", 120), says: "cost limit of 10000000"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, "params: {text: "+strings.Repeat("x", 1_000_000)+`}
+				steps:
+				- {id: early, when: "${!self.spec.over}", apply: {CONFIG, metadata: {name: early}}}
+				- {id: login, get: {apiVersion: v1, kind: Secret, name: login}}
+				- {id: hog, `+c.step+`}
+				- {id: late, apply: {CONFIG, metadata: {name: late}}}
+				wakeAt: ${now + duration('1s')}
+				conditions: [{type: Ready}]
+				status: {all: [`+c.status+`]}`, "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: ns}, data: {a: YWJjZGVm}}")
+			s.pass("{over: false}").children("early late")
+			s.pass("{over: true}").says("rule.yaml:", c.says).children("early late")
+			if last := s.last; last.OverLimit == "" || last.Again || !last.WakeAt.IsZero() || last.RetryAfter < time.Minute {
+				t.Errorf("over a limit for %q; again %t, at %s, after %s", last.OverLimit, last.Again, last.WakeAt, last.RetryAfter)
+			}
+			if len(s.last.Notices) != 1 {
+				t.Errorf("the notices are %v", s.last.Notices)
+			}
+			if message := s.Parent().Condition("Ready").Text("message"); c.status == "" && !strings.Contains(message, c.says) {
+				t.Errorf("the condition says %q", message)
+			}
+			s.pass("{over: false}").children("early late").equal("the state", string(s.last.State), "ready")
+		})
+	}
+}
+
+func TestItemsThatShareAValueCostNoMemory(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "params: {text: "+strings.Repeat("x", 900_000)+`}
+		steps: [{id: all, forEach: "${lists.range(1000)}", value: {text: "${params.text}"}}]
+		status: {count: "${size(all)}"}`)
+	s.pass("{}").status("{count: 1000}")
+}
