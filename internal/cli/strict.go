@@ -19,14 +19,12 @@ func validationErrors(rules []*rule.Rule, catalog *schema.Catalog) error {
 }
 
 // validateObject is validateLive for a rule object. The CRD of its schema may not be installed yet.
-func validateObject(ctx context.Context, discovery *cluster.Discovery, r *rule.Rule) (err error) {
-	l := &loaded{rules: []*rule.Rule{r}}
-	if l.crds, err = crd.With(nil, l.rules); err != nil {
+func validateObject(ctx context.Context, discovery *cluster.Discovery, r *rule.Rule) error {
+	catalog, err := crd.CatalogOf(r)
+	if err != nil {
 		return err
 	}
-	if l.catalog, err = schema.NewCatalog(l.crds); err != nil {
-		return err
-	}
+	l := &loaded{rules: []*rule.Rule{r}, catalog: catalog}
 	return l.validateLive(ctx, discovery)
 }
 

@@ -50,7 +50,7 @@ func createAll(dir string, files []source.File) (err error) {
 		}
 		made = append(made, path)
 		_, err = out.Write(file.Data)
-		if err = errors.Join(err, out.Close()); err != nil {
+		if err := errors.Join(err, out.Close()); err != nil {
 			return err
 		}
 	}

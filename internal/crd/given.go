@@ -5,6 +5,7 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/rule"
+	"yamtam.io/kindred/internal/schema"
 	"yamtam.io/kindred/internal/source"
 )
 
@@ -43,6 +44,15 @@ func With(given []source.Document, rules []*rule.Rule) ([]source.Document, error
 		return nil, err
 	}
 	return all, nil
+}
+
+// CatalogOf returns the built-in kinds and those that the rules' schemas define.
+func CatalogOf(rules ...*rule.Rule) (*schema.Catalog, error) {
+	crds, err := With(nil, rules)
+	if err != nil {
+		return nil, err
+	}
+	return schema.NewCatalog(crds)
 }
 
 // sharedName returns a name that two CRDs of one group both claim, or "". The server would serve only one of them.

@@ -2,8 +2,6 @@ package preview
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 
 	"yamtam.io/kindred/internal/controller"
 	"yamtam.io/kindred/internal/engine"
@@ -13,11 +11,7 @@ import (
 // Inspect plans for one parent of a controller that is at work, and disturbs none of its passes.
 // It returns the parent too. Both are nil if there is no such parent.
 func (p *Planner) Inspect(ctx context.Context, c *controller.RuleController, key object.Key) (plan *Plan, parent object.Object, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			plan, err = nil, fmt.Errorf("internal error with %s, please report it: %v\n%s", key, cause, debug.Stack())
-		}
-	}()
+	defer recoverAs(key, &plan, &err)
 	err = c.Inspect(ctx, key, func(in engine.Input, stored object.Object) {
 		parent = stored
 		plan, _ = p.simulate(ctx, in, job{key: key})

@@ -68,11 +68,7 @@ type job struct {
 
 // plan returns nil if there is no such parent, or the rule cannot run yet.
 func (p *Planner) plan(ctx context.Context, c *controller.RuleController, j job) (plan *Plan, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			plan, err = nil, fmt.Errorf("internal error with %s, please report it: %v\n%s", j.key, cause, debug.Stack())
-		}
-	}()
+	defer recoverAs(j.key, &plan, &err)
 	var parent object.Object
 	if j.standIn != nil {
 		parent = j.standIn.object
@@ -179,5 +175,13 @@ func (pc *planClient) finish(last *engine.Report) {
 		if request.Details != nil {
 			_, request.Details = pc.masker().objects(nil, request.Details, nil)
 		}
+	}
+}
+
+// recoverAs turns a panic in the plan for one parent into an error. It must be deferred.
+func recoverAs(parent object.Key, plan **Plan, err *error) {
+	if cause := recover(); cause != nil {
+		*plan = nil
+		*err = fmt.Errorf("internal error with %s, please report it: %v\n%s", parent, cause, debug.Stack())
 	}
 }

@@ -69,7 +69,8 @@ func (r *Release) Run(ctx context.Context) error {
 		}
 	}
 	errs = append(errs, r.claims.doubt())
-	if err = errors.Join(errs...); err == nil && inventory.Records {
+	err = errors.Join(errs...)
+	if err == nil && inventory.Records {
 		err = r.records(ctx)
 	}
 	if err == nil && len(r.Namespaces) == 0 {

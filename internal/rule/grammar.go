@@ -17,7 +17,7 @@ func Grammar(actions []Syntax) Shape {
 		Key{Name: "spec", Required: true, Doc: "What the rule watches and does.", Shape: RecordOf(
 			Key{Name: "watch", Required: true, Shape: watchShape(), Doc: "The objects that are this rule's parents."},
 			Key{Name: "schema", Shape: schemaShape(), Doc: "Defines the watched kind, in place of a CRD."},
-			Key{Name: "serviceAccountName", Shape: Of(Word), Doc: "The ServiceAccount that the rule acts as: one of the state namespace, or of a " + NamespacedKind + "'s own."},
+			Key{Name: "serviceAccountName", Shape: Of(Word), Doc: "The ServiceAccount that the rule acts as. It is in the state namespace, or for a " + NamespacedKind + " in the rule's own namespace."},
 			Key{Name: "imports", Shape: ListOf(Of(Word)), Doc: "The libraries whose templates the rule's expressions may call."},
 			Key{Name: "params", Shape: DictOf(Of(Any)), Doc: "Named constants, which --set can override."},
 			Key{Name: "endpoints", Shape: DictOf(endpointShape()), Doc: "The outside services that steps may call, by name."},

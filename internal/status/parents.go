@@ -44,10 +44,7 @@ func (r Reader) countByPlans(ctx context.Context, s *Rule, stored *state.Rollout
 	for _, move := range stored.Moved {
 		inUse[move.Revision] = true
 	}
-	catalog, err := schema.NewCatalog(nil)
-	if err != nil {
-		return nil, err
-	}
+	catalog := &schema.Catalog{}
 	counts := noParents()
 	for _, revision := range slices.Sorted(maps.Keys(inUse)) {
 		// Plug-ins stay off: whoever can write the Secret must not be able to run a program here.

@@ -3,6 +3,7 @@ package tool
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -82,4 +83,13 @@ func prometheusRelease() Route {
 	release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
 	archive := fmt.Sprintf("%s/prometheus-%s.%s-%s.tar.gz", release, prometheusVersion, runtime.GOOS, runtime.GOARCH)
 	return Archive(archive, release+"/sha256sums.txt")
+}
+
+// AddToPath finds a tool, and puts it on this process's PATH.
+func AddToPath(ctx context.Context, name string) error {
+	program, err := Find(ctx, name)
+	if err != nil {
+		return err
+	}
+	return os.Setenv("PATH", filepath.Dir(program)+string(filepath.ListSeparator)+os.Getenv("PATH"))
 }

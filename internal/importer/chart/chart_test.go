@@ -21,11 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	program, err := tool.Find(context.Background(), "helm")
-	if err == nil {
-		err = os.Setenv("PATH", filepath.Dir(program)+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	}
-	if err != nil {
+	if err := tool.AddToPath(context.Background(), "helm"); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(m.Run())

@@ -158,7 +158,8 @@ func (d describer) resolve(schema object.Object) object.Object {
 			return schema
 		}
 		pointer, isLocal := strings.CutPrefix(reference, "#/")
-		if schema = d.root.Map(strings.Split(pointer, "/")...); !isLocal || schema == nil {
+		schema = d.root.Map(strings.Split(pointer, "/")...)
+		if !isLocal || schema == nil {
 			break
 		}
 	}

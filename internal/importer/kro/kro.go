@@ -38,11 +38,7 @@ type converter struct {
 
 // Import converts the one definition in a file. Its error is source.Problems, with places in that file.
 func Import(ctx context.Context, file source.File, options Options) (*scaffold.Result, error) {
-	builtin, err := schema.NewCatalog(nil)
-	if err != nil {
-		return nil, err
-	}
-	c := &converter{file: file, adopts: options.Adopt, builtin: builtin, variables: map[string]string{}, taken: map[string]bool{}}
+	c := &converter{file: file, adopts: options.Adopt, builtin: &schema.Catalog{}, variables: map[string]string{}, taken: map[string]bool{}}
 	definition := c.read()
 	if err := c.problems.Err(); err != nil {
 		return nil, err

@@ -145,7 +145,8 @@ func (f wantedField) addTo(o object.Object, t *schema.Type) {
 	}
 	value := f.value
 	if f.sameAs != nil {
-		if value = valueAt(map[string]any(o), f.sameAs); value == nil {
+		value = valueAt(map[string]any(o), f.sameAs)
+		if value == nil {
 			return
 		}
 	}

@@ -189,10 +189,6 @@ func load(file source.File, actions action.Registry) (*rule.Rule, *schema.Catalo
 	if err != nil {
 		return nil, nil, err
 	}
-	crds, err := crd.With(nil, set.Rules)
-	if err != nil {
-		return nil, nil, err
-	}
-	catalog, err := schema.NewCatalog(crds)
+	catalog, err := crd.CatalogOf(set.Rules...)
 	return set.Rules[0], catalog, err
 }
