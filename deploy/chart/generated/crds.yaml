@@ -926,8 +926,9 @@ items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 serviceAccountName:
-                  description: 'The ServiceAccount that the rule acts as: one of the
-                    state namespace, or of a NamespacedRule''s own.'
+                  description: The ServiceAccount that the rule acts as. It is in
+                    the state namespace, or for a NamespacedRule in the rule's own
+                    namespace.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 status:
@@ -2531,8 +2532,9 @@ items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 serviceAccountName:
-                  description: 'The ServiceAccount that the rule acts as: one of the
-                    state namespace, or of a NamespacedRule''s own.'
+                  description: The ServiceAccount that the rule acts as. It is in
+                    the state namespace, or for a NamespacedRule in the rule's own
+                    namespace.
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 status:

@@ -104,9 +104,9 @@ func (c *converter) replacement(n *yaml.Node, e ast.Expr, isResult bool) string 
 		return fmt.Sprintf(`(%s.?status.?conditions.orValue([]).filter(%[2]s, %[2]s.type == %[3]s) + [dyn({"type": "", "status": "", "reason": "", "message": ""})])[0]`,
 			operand(args[0]), c.fresh("c"), operand(args[1]))
 	case name == "random.seededString", name == "random.seededInt":
-		c.refuse(n, "%s has no equal in kindred, and another function would change live children: use a field of the spec, or hash(), or randomString() in a createOnly step", name)
+		c.refuse(n, "%s has no equivalent in kindred, and another function would change live children: use a field of the spec, or hash(), or randomString() in a createOnly step", name)
 	case name == "hash.sha256", name == "hash.fnv64a", name == "hash.md5":
-		c.refuse(n, `%s has no equal in kindred, and another function would change live children: only "%%x".format([hash.sha256(s)]) is carried over, as sha256(s)`, name)
+		c.refuse(n, `%s has no equivalent in kindred, and another function would change live children: only "%%x".format([hash.sha256(s)]) is carried over, as sha256(s)`, name)
 	case slices.Contains(kroFunctions, name):
 		c.refuse(n, "this use of %s cannot be carried over: see docs/migrating.md", name)
 	}

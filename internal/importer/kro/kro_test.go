@@ -202,14 +202,14 @@ func TestStepsStandAsResourcesWouldInKro(t *testing.T) {
 func TestWhatCannotBeCarriedOverIsRefusedAtItsPlace(t *testing.T) {
 	value := func(text string) string { return definition(configMap("config", text)) }
 	for _, c := range []struct{ input, place, want string }{
-		{value(`${random.seededString(8, schema.metadata.uid)}`), "14:104", "random.seededString has no equal"},
-		{value(`${base64.encode(hash.sha256("a"))}`), "14:104", "hash.sha256 has no equal"},
+		{value(`${random.seededString(8, schema.metadata.uid)}`), "14:104", "random.seededString has no equivalent"},
+		{value(`${base64.encode(hash.sha256("a"))}`), "14:104", "hash.sha256 has no equivalent"},
 		{value(`${[omit()][0]}`), "14:104", "omit() can be carried over only"},
 		{value(`${"a"}-${omit()}`), "14:104", "omit() can be carried over only"},
 		{value(`${self.spec.name}`), "14:104", "no resource or iterator `self`"},
 		{value(`${["a"].map(self, schema.spec.name)[0]}`), "14:104", "give that variable another name"},
 		{value(`${schema.}`), "14:104", "is not CEL"},
-		{value(`${schema.spec.name`), "14:104", "has no }"},
+		{value(`${schema.spec.name`), "14:104", "has no closing }"},
 		{value(`${schema.spec.nmae}`), "14:", "would not be valid"},
 		{definition(configMap("a", "${b.metadata.name}"), configMap("b", "${a.metadata.name}")), "14:7", "in a circle: a, b, a"},
 		{definition(configMap("a", "x"), configMap("a", "x")), "15:7", "cannot be an id"},

@@ -36,7 +36,7 @@ func (c *converter) interpolate(n *yaml.Node, s *scope) string {
 		}
 		end := expr.EndOfExpression(rest, open+2)
 		if end < 0 {
-			c.refuse(n, "a ${ has no }")
+			c.refuse(n, "an expression that starts with ${ has no closing }")
 			return n.Value
 		}
 		literal += rest[:open]
