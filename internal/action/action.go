@@ -192,12 +192,8 @@ type History struct {
 	SettledFields object.FieldSet
 	// Patched is set for an object that is patched, and need not be a child.
 	Patched bool
-	// Repairs counts the repairs in quick succession, the last at RepairedAt.
-	Repairs    int
-	RepairedAt time.Time
-	// Deletions counts how often a step has deleted an object of this name in quick succession, last at DeletedAt.
-	Deletions int
-	DeletedAt time.Time
+	// Repairs counts the repairs, and Deletions how often a step has deleted an object of this name.
+	Repairs, Deletions Streak
 }
 
 // RepairWindow is how long a child must be left alone for its repairs to be forgotten.
@@ -205,10 +201,10 @@ const RepairWindow = time.Minute
 
 // WasJustDeleted reports whether a step's last deletion of this name is still remembered.
 func (h *History) WasJustDeleted(now time.Time) bool {
-	return h.Deletions > 0 && now.Sub(h.DeletedAt) <= RepairWindow
+	return h.Deletions.IsRecent(now)
 }
 
 // IsEmpty reports whether there is nothing worth keeping in h.
 func (h *History) IsEmpty(now time.Time) bool {
-	return !h.WasJustDeleted(now) && h.Lost == nil && !h.Foreign && h.SettledHash == "" && (h.Repairs == 0 || now.Sub(h.RepairedAt) > RepairWindow)
+	return !h.WasJustDeleted(now) && h.Lost == nil && !h.Foreign && h.SettledHash == "" && !h.Repairs.IsRecent(now)
 }

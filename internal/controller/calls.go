@@ -115,7 +115,10 @@ func (c *client) Poll(_ context.Context, request action.Call) action.Progress {
 	return progress
 }
 
-func (c *client) Start(request action.Call) { c.startCall(c.id.Key, request, c.now) }
+func (c *client) Start(request action.Call) {
+	c.trace.noteCall(request)
+	c.startCall(c.id.Key, request, c.now)
+}
 
 // startCall does nothing while another call runs in the slot.
 func (c *RuleController) startCall(key object.Key, request action.Call, now time.Time) {
@@ -152,7 +155,7 @@ func (c *RuleController) startCall(key object.Key, request action.Call, now time
 				started.reply = &action.Reply{Value: value}
 			}
 		})
-		c.enqueue(key, Urgent)
+		c.enqueueAfter(c.env.loops.callCause(item{c.Rule.Name, key}), key, Urgent)
 	})
 }
 

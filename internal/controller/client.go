@@ -26,6 +26,9 @@ type client struct {
 	now     time.Time
 	// isInspecting is set for a look beside the passes, which leaves nothing behind.
 	isInspecting bool
+	// trace and recursion are set for the passes of a Pool.
+	trace     *tracedPass
+	recursion *recursionGuard
 
 	// record is the Secret as the pass last saw it.
 	record *object.Observed

@@ -23,7 +23,10 @@ func (c *client) write(
 			return nil, nil, err
 		}
 	}
-	action.Await(ctx, func() { o, kept, err = caches.informers.Write(caches.kind, key, caches.in(key.Namespace), uid, send) })
+	traced := func() (object.Object, error) {
+		return c.trace.write(object.ID{GroupKind: caches.kind.GroupKind(), Key: key}, send)
+	}
+	action.Await(ctx, func() { o, kept, err = caches.informers.Write(caches.kind, key, caches.in(key.Namespace), uid, traced) })
 	c.children = nil
 	c.noteDenial(err)
 	if cluster.IsAmbiguous(err) {
@@ -49,6 +52,9 @@ func (c *client) writeChild(ctx context.Context, kind object.Kind, key object.Ke
 }
 
 func (c *client) Create(ctx context.Context, kind object.Kind, o object.Object) (*object.Observed, error) {
+	if err := c.recursion.admit(o); err != nil {
+		return nil, err
+	}
 	id := o.ID()
 	// A second try means that the name was called taken, and then found free.
 	readFirst := c.refused[id] || slices.Contains(c.watches.apis[kind.GroupVersion()].Foreign, kind.Kind)

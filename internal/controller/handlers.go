@@ -2,6 +2,7 @@ package controller
 
 import (
 	"slices"
+	"time"
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/cache"
@@ -9,9 +10,20 @@ import (
 	"yamtam.io/kindred/internal/state"
 )
 
-// enqueue does nothing while no pass could run: all parents are enqueued when one can.
+// enqueue asks for a pass for a cause from outside.
 func (c *RuleController) enqueue(key object.Key, priority Priority) {
+	c.enqueueAfter(nil, key, priority)
+}
+
+// causeOf returns what has led to a change, if a pass has.
+func (c *RuleController) causeOf(change cache.Change) chain {
+	return c.env.loops.writes.causeOf(change, time.Now())
+}
+
+// enqueueAfter does nothing while no pass could run: all parents are enqueued when one can.
+func (c *RuleController) enqueueAfter(cause chain, key object.Key, priority Priority) {
 	if key.Name != "" && c.Phase().runsPasses() && c.covers(key) {
+		c.env.loops.addCause(item{c.Rule.Name, key}, cause)
 		c.hooks.Enqueue(key, priority)
 	}
 }
@@ -48,7 +60,7 @@ func (c *RuleController) onParent(change cache.Change) {
 		c.parents.update(change.Key(), func(p *parentState) { p.mayBeUnwatched = true })
 	}
 	if change.Matters() {
-		c.enqueue(change.Key(), Priority(!change.Initial))
+		c.enqueueAfter(c.causeOf(change), change.Key(), Priority(!change.Initial))
 	}
 }
 
@@ -87,7 +99,7 @@ func (c *RuleController) onChild(kind object.Kind, change cache.Change) {
 		if isOurs && child == before && (after == nil || after.UID != before.UID || after.Ownership.Owner.Rule == "") {
 			c.parents.update(key, func(p *parentState) { p.lost = append(p.lost, action.Child{Kind: kind, Observed: before}) })
 		}
-		c.enqueue(key, Priority(needsRepair))
+		c.enqueueAfter(c.causeOf(change), key, Priority(needsRepair))
 	}
 }
 
@@ -106,7 +118,7 @@ func (c *RuleController) parentOf(child *object.Observed) object.Key {
 func (c *RuleController) onRecord(change cache.Change) {
 	for _, record := range [...]*object.Observed{change.Old, change.New} {
 		if record != nil && change.Matters() {
-			c.enqueue(state.ParentOf(record).Key, Backlog)
+			c.enqueueAfter(c.causeOf(change), state.ParentOf(record).Key, Backlog)
 		}
 	}
 }

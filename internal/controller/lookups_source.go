@@ -139,12 +139,12 @@ func (c *RuleController) openSource(k *lookupKind, source *lookupSource) {
 		Transform: transform,
 		OnChange: func(change cache.Change) {
 			if change.Matters() && !change.Initial {
-				c.notify(func() []*subscription {
+				c.notify(c.causeOf(change), func() []*subscription {
 					return append(source.subscriptionsTo(change.Old), source.subscriptionsTo(change.New)...)
 				})
 			}
 		},
-		OnState: func() { c.notify(func() []*subscription { return c.onSourceState(k, source) }) },
+		OnState: func() { c.notify(nil, func() []*subscription { return c.onSourceState(k, source) }) },
 	})
 }
 
@@ -170,7 +170,7 @@ func (c *RuleController) onSourceState(k *lookupKind, source *lookupSource) []*s
 }
 
 // notify enqueues the parents of the queries that choose returns, which it calls under the lock.
-func (c *RuleController) notify(choose func() []*subscription) {
+func (c *RuleController) notify(cause chain, choose func() []*subscription) {
 	var keys []object.Key
 	c.lookups.mu.Lock()
 	for _, s := range choose() {
@@ -180,7 +180,7 @@ func (c *RuleController) notify(choose func() []*subscription) {
 	}
 	c.lookups.mu.Unlock()
 	for _, key := range keys {
-		c.enqueue(key, Backlog)
+		c.enqueueAfter(cause, key, Backlog)
 	}
 }
 

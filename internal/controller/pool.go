@@ -46,11 +46,11 @@ type PoolOptions struct {
 
 // Pool runs the rules of a process on one queue and one set of workers.
 type Pool struct {
-	options      PoolOptions
-	queue        *queue
-	states       *stateTracker
-	notifier     *notifier
-	statusWrites statusRateLimiter
+	options    PoolOptions
+	queue      *queue
+	states     *stateTracker
+	notifier   *notifier
+	recursions recursionLimiter
 	// largePasses holds a token for each pass that has much in memory.
 	largePasses chan struct{}
 
@@ -65,7 +65,7 @@ type Pool struct {
 func NewPool(options PoolOptions) *Pool {
 	return &Pool{
 		options: options, queue: newQueue(), states: newStateTracker(), notifier: newNotifier(options.Env.Log),
-		statusWrites: statusRateLimiter{refilledAt: map[item]time.Time{}}, runners: map[string]Runner{},
+		runners:     map[string]Runner{},
 		largePasses: make(chan struct{}, maxLargePasses),
 	}
 }
@@ -95,6 +95,7 @@ func (p *Pool) SetRules(rules []*rule.Rule) (changed []string) {
 			p.add(r)
 		case !runner.Loaded().Rule.IsSame(r):
 			runner.SetRule(r)
+			p.options.Env.loops.forget(r.Name)
 		default:
 			continue
 		}
@@ -123,6 +124,7 @@ func (p *Pool) add(r *rule.Rule) {
 func (p *Pool) forget(name string) {
 	p.states.forget(name)
 	p.notifier.forget(name)
+	p.options.Env.loops.forget(name)
 }
 
 func (p *Pool) runner(name string) Runner {
@@ -183,18 +185,15 @@ func (p *Pool) Close() {
 
 func (p *Pool) process(ctx, stop context.Context, i item, events *eventRecorder) {
 	began := time.Now()
-	if delay := p.statusWrites.delay(i, began); delay > 0 {
+	trace, delay := p.options.Env.loops.begin(i, began)
+	if delay > 0 {
 		p.states.postpone(i)
 		p.queue.AddAfter(i, delay)
 		return
 	}
-	result, err := p.reconcile(ctx, stop, i, events)
+	result, err := p.reconcile(ctx, stop, i, trace, events)
 	if ctx.Err() != nil {
 		return
-	}
-	if result != nil && result.WroteStatus && p.statusWrites.take(i, time.Now()) {
-		// As a warning about the rule it is logged once: a fight is over all of a rule's parents, and may skip a pass.
-		result.Notices = append(result.Notices, engine.Notice{Severity: engine.RuleWarning, Reason: "StatusFight", Message: statusFight})
 	}
 	if err != nil {
 		p.options.Env.Log.Warn("a pass could not be completed, and will be tried again", "rule", i.rule, "parent", i.key.String(), "error", err)
@@ -225,7 +224,7 @@ func (p *Pool) process(ctx, stop context.Context, i item, events *eventRecorder)
 }
 
 // reconcile makes one pass. It keeps a fault that one parent brings out from ending the work on all others.
-func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorder) (result *Result, err error) {
+func (p *Pool) reconcile(ctx, stop context.Context, i item, trace *tracedPass, events *eventRecorder) (result *Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
@@ -237,9 +236,12 @@ func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorde
 	}
 	pass, err := runner.BeginPass(ctx, i.key)
 	if pass == nil {
+		trace.end(nil, nil, time.Now())
 		return nil, err
 	}
 	defer pass.Close()
+	pass.client.trace = trace
+	pass.client.recursion = p.newRecursionGuard(pass.Input.Parent)
 	changes := &changeReporter{log: p.options.Env.Log, subject: pass.Subject}
 	pass.Input.OnChange = changes.add
 	pass.Input.MaxRequests = p.requestsPerPass
@@ -259,6 +261,8 @@ func (p *Pool) reconcile(ctx, stop context.Context, i item, events *eventRecorde
 		// It was cut short, and the rule or the process that takes this one's place begins anew.
 		return nil, nil
 	}
+	pass.client.recursion.finish(pass, report)
+	trace.end(pass.Input.Rule, report, time.Now())
 	return pass.Finish(report), nil
 }
 

@@ -49,6 +49,8 @@ type Env struct {
 	unstored *sync.Map
 	// orphaning holds the UIDs of the parents that were deleted with `--cascade=orphan`. It outlasts a reload.
 	orphaning *utilcache.Expiring
+	// loops is shared by all rules, as a loop may pass through several.
+	loops *loopDetector
 }
 
 // NewEnv returns an Env in which one identity does everything.
@@ -57,7 +59,7 @@ func NewEnv(c *cluster.Cluster, scope cluster.Scope, stateNamespace string, log 
 	return &Env{
 		Scope: scope, Cluster: c, Informers: informers, State: state.Store{Cluster: c, Namespace: stateNamespace}, Log: log,
 		stateInformers: informers, identities: &identities{byAccount: map[object.Key]*identity{}},
-		unstored: &sync.Map{}, orphaning: utilcache.NewExpiring(),
+		unstored: &sync.Map{}, orphaning: utilcache.NewExpiring(), loops: newLoopDetector(),
 	}
 }
 

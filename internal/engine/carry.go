@@ -21,7 +21,8 @@ type Carry struct {
 	removedConditions bool
 	// selected is set for a parent whose conditions must change if it stops matching.
 	selected     bool
-	patchStreaks map[object.ID]patchStreak
+	patchStreaks map[object.ID]action.Streak
+	wording      failureWording
 	// outcomes holds how the items of each long loop came out, by step.
 	outcomes map[string]*outcomes
 }

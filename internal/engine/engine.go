@@ -110,6 +110,7 @@ func Run(ctx context.Context, in Input) *Report {
 	p.slowDownIfOverBudget()
 	p.changes.streaks.finish()
 	p.Carry.failures = p.report.failures
+	p.Carry.wording = p.Carry.wording.after(p.report.Notices)
 	if p.Carry.compact(p.Now) {
 		p.report.Carry = p.Carry
 	}

@@ -7,6 +7,7 @@ import (
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/source"
 )
 
 // PatchKind is the Kind of a Removal that takes a patch back.
@@ -20,7 +21,11 @@ func (c *recordingClient) PatchFields(ctx context.Context, patch action.FieldPat
 		// The steps have judged an older parent.
 		return nil, parentChanged()
 	}
-	if err := c.log.streaks.admit(id); err != nil {
+	var pos source.Pos
+	if step := stepByKey(c.log.rule, c.slot.step); step != nil {
+		pos = step.Node.Pos
+	}
+	if err := c.log.streaks.admit(id, pos); err != nil {
 		return nil, err
 	}
 	if isParent {

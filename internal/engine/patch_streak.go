@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"time"
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/object"
@@ -11,12 +10,6 @@ import (
 
 // freePatches is how many passes in a row may patch one object before they slow down.
 const freePatches = 10
-
-// patchStreak counts the passes in a row that have patched one object, the last of them at a time.
-type patchStreak struct {
-	passes int
-	at     time.Time
-}
 
 // patchStreaks slows down a patch that depends on its own result. Each write brings another pass, and
 // one that writes nothing ends the streak.
@@ -28,18 +21,18 @@ type patchStreaks struct {
 }
 
 // admit returns a wait if it is too early to patch the object again.
-func (s *patchStreaks) admit(id object.ID) error {
+func (s *patchStreaks) admit(id object.ID, pos source.Pos) error {
 	if s.written[id] {
 		return nil
 	}
 	put(&s.written, id, false)
 	streak := s.carry.patchStreaks[id]
-	due := streak.at.Add(action.BackOff(streak.passes - freePatches))
-	if streak.passes < freePatches || !s.report.now.Before(due) {
+	due := streak.Due(freePatches, action.BackOff(1))
+	if !s.report.now.Before(due) {
 		return nil
 	}
 	message := "every pass patches the " + id.Kind + " anew, so patches are slowing down"
-	s.report.notice(Warning, "PatchLoop", source.Pos{}, message+
+	s.report.notice(Warning, "PatchLoop", pos, message+
 		"; if a step, its `when` or the rule's `watch` reads the field that it sets, give the step `createOnly` or `keep`")
 	s.report.wakeAt(due)
 	return &action.Wait{Message: message, Retry: true}
@@ -48,13 +41,13 @@ func (s *patchStreaks) admit(id object.ID) error {
 func (s *patchStreaks) count(id object.ID) {
 	if !s.written[id] {
 		put(&s.written, id, true)
-		put(&s.carry.patchStreaks, id, patchStreak{passes: s.carry.patchStreaks[id].passes + 1, at: s.report.now})
+		put(&s.carry.patchStreaks, id, action.Streak{Count: s.carry.patchStreaks[id].Count + 1, At: s.report.now})
 	}
 }
 
 // finish forgets the objects that have come to rest. A pass that was cut short says nothing about that.
 func (s *patchStreaks) finish() {
-	maps.DeleteFunc(s.carry.patchStreaks, func(id object.ID, _ patchStreak) bool {
+	maps.DeleteFunc(s.carry.patchStreaks, func(id object.ID, _ action.Streak) bool {
 		_, wasTried := s.written[id]
 		return !wasTried && !s.report.briefWait
 	})

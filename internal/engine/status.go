@@ -103,7 +103,9 @@ func (w *statusWriter) update(ctx context.Context, change func(*statusBuilder, o
 		w.carry.sent, w.carry.stored = object.Digest(map[string]any(desired)), object.Digest(map[string]any(stored))
 		w.warnDropped(droppedFields(desired, stored))
 	}
-	w.report.Again = w.report.Again || (!equal(current, stored) && w.rule.Reads(rule.VarSelf).At("status") != nil)
+	readsChange := !equal(current, stored) && w.rule.Reads(rule.VarSelf).At("status") != nil
+	awaitsRetry := w.report.Retry && w.carry.wording.keepsChanging(w.report.Notices)
+	w.report.Again = w.report.Again || (readsChange && !awaitsRetry)
 	return true
 }
 

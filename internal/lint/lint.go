@@ -83,6 +83,7 @@ func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
 	c.unusedImports()
 	c.unlimitedDeletions()
 	c.staleApproval()
+	c.loops()
 	if c.work > maxWork || c.expanded > maxExpanded {
 		c.report(Finding{Severity: Note, Pos: r.Node.Pos, Message: "the rule's values are too intricate to be checked in full"})
 	}

@@ -2,7 +2,6 @@ package delete
 
 import (
 	"context"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,9 +10,6 @@ import (
 	"yamtam.io/kindred/internal/expr"
 	"yamtam.io/kindred/internal/object"
 )
-
-// freeDeletions is how often one name may be deleted in quick succession before that is a fight.
-const freeDeletions = 5
 
 func (d *deletion) Run(ctx context.Context, r *action.Run) (action.Result, error) {
 	kind, id, err := d.locate(r)
@@ -86,12 +82,14 @@ func remove(ctx context.Context, r *action.Run, kind object.Kind, live *object.O
 	if r.Mistake != nil {
 		return false, action.HeldBack(name+" is not deleted", r.Mistake)
 	}
-	history := r.History(live.ID)
-	if err := slowDown(r, history, name); err != nil {
-		return false, err
+	// Whatever makes the object again may be a step of this rule.
+	deletions := &r.History(live.ID).Deletions
+	message := name + " keeps coming back, so its deletions are slowing down"
+	if wait := r.SlowDown(deletions, "DeletionFight", message, "stop whatever makes it, or give the step a `when`"); wait != nil {
+		return false, wait
 	}
 	why := "its step says so"
-	if history.Deletions > 0 {
+	if deletions.Count > 0 {
 		why = "it has come back"
 	}
 	r.Explain(action.Deleted, why)
@@ -103,27 +101,8 @@ func remove(ctx context.Context, r *action.Run, kind object.Kind, live *object.O
 	case err != nil:
 		return false, err
 	}
-	history.Deletions++
-	history.DeletedAt = r.Now
+	deletions.Add(r.Now)
 	return gone, nil
-}
-
-// slowDown makes the step wait when the object keeps coming back, whoever makes it: that may be a step of this rule.
-func slowDown(r *action.Run, history *action.History, name string) error {
-	if !history.WasJustDeleted(r.Now) {
-		history.Deletions = 0
-	}
-	if history.Deletions < freeDeletions {
-		return nil
-	}
-	message := name + " keeps coming back, so its deletions are slowing down"
-	r.Warn("DeletionFight", message+"; stop whatever makes it, or give the step a `when`")
-	delay := min(time.Second<<min(history.Deletions-freeDeletions, 8), action.MaxBackOff)
-	if due := history.DeletedAt.Add(delay); r.Now.Before(due) {
-		r.WakeAt(due)
-		return &action.Wait{Message: message}
-	}
-	return nil
 }
 
 // shown names an object in a message, without what was made from a Secret.
