@@ -81,6 +81,9 @@ func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisit
 		return
 	}
 	loop.Items = newItems(step, items)
+	if len(step.Needs.Children) > 0 {
+		r.wanted.expect(len(items))
+	}
 	cache := r.newLoopCache(loop, items, needed)
 	pace := r.newPace(ctx, loop, items, cache)
 	cache.startItems()

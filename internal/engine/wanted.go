@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -45,7 +46,16 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 
 func namespaceKind() schema.GroupKind { return schema.GroupKind{Kind: "Namespace"} }
 
-// reserve implements action.Pass.ReserveName.
+// expect makes room for the names of a loop, as growing step by step would hash each many times.
+func (w *wantedSet) expect(names int) {
+	if names > len(w.reserved) {
+		reserved := make(map[object.ID]*Step, len(w.reserved)+names)
+		maps.Copy(reserved, w.reserved)
+		w.reserved = reserved
+	}
+}
+
+// reserve gives a name to a step, unless another has it or its namespace is still to be made.
 func (w *wantedSet) reserve(s *Step, id object.ID) error {
 	if first := w.reserved[id]; first != nil && first != s {
 		return action.Failf(action.ReasonTaken, "%s is already made by step %s", id, first.Name())

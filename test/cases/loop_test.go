@@ -13,7 +13,7 @@ import (
 	"yamtam.io/kindred/test/harness"
 )
 
-// overlap sees which writes to ServiceAccounts and ConfigMaps are under way together.
+// overlap sees which writes to children are under way together.
 type overlap struct {
 	mu       sync.Mutex
 	underWay map[string]int
@@ -25,7 +25,7 @@ type overlap struct {
 func (o *overlap) wrap(server http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		resource := path.Base(path.Dir(r.URL.Path))
-		if r.Method == http.MethodGet || (resource != "configmaps" && resource != "serviceaccounts") {
+		if r.Method == http.MethodGet || !slices.Contains([]string{"configmaps", "serviceaccounts", "secrets"}, resource) {
 			server.ServeHTTP(w, r)
 			return
 		}
@@ -56,6 +56,7 @@ func TestALoopWritesSideBySideAndReportsInOrder(t *testing.T) {
 		      apiVersion: v1
 		      kind: "${item < 5 ? 'ServiceAccount' : 'ConfigMap'}"
 		      metadata: {name: "n${100 + item}", labels: {text: "${self.spec.text}"}}
+		  - {id: sweep, forEach: "${self.spec.?stale}", delete: {apiVersion: v1, kind: Secret, name: "${item}"}}
 		status: {texts: "${all.filter(o, o.metadata.labels.text == self.spec.text).size()}"}`)})
 	c.put("a", "{count: 45, text: one}", ready(), has("status: {texts: 45}"))
 
@@ -78,11 +79,23 @@ func TestALoopWritesSideBySideAndReportsInOrder(t *testing.T) {
 			t.Errorf("the log has %s as %s; want %d, in order", strings.Join(names, " "), verb, want)
 		}
 	}
+
+	stale := []string{"s1", "s2", "s3", "s4", "s5", "s6"}
+	for _, name := range stale {
+		c.Apply("{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}}")
+	}
+	c.put("a", "{count: 5, text: two, stale: [s1, "+strings.Join(stale, ", ")+"]}")
+	for _, name := range stale {
+		c.k.WaitLog("msg=deleted", "/"+name+`"`)
+	}
+	c.WaitNames("Secret", "")
+	c.wantLines(`child="Secret `, len(stale))
+
 	seen.mu.Lock()
 	defer seen.mu.Unlock()
-	for _, method := range []string{http.MethodPatch, http.MethodDelete} {
-		if most := seen.most[method+" configmaps"]; most < 2 || most > 16 {
-			t.Errorf("at most %d requests with %s were under way together; want 2 to 16", most, method)
+	for _, request := range []string{"PATCH configmaps", "DELETE configmaps", "DELETE secrets"} {
+		if most := seen.most[request]; most < 2 || most > 16 {
+			t.Errorf("%s: at most %d were under way together; want 2 to 16", request, most)
 		}
 	}
 	if seen.mixed {
