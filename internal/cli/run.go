@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,9 +22,6 @@ import (
 	"yamtam.io/kindred/internal/rule"
 	"yamtam.io/kindred/internal/status"
 )
-
-// runGCPercent is half of Go's default. A controller holds its memory all day, and is busy only now and then.
-const runGCPercent = 50
 
 type runFlags struct {
 	rules   ruleFlags
@@ -157,9 +152,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	if options.Log, err = f.log.logger(a.Err); err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(runGCPercent))
-	}
+	tuneMemory(options.PprofAddress != "")
 	files, err := manager.LoadFiles(slices.Concat(f.rules.rules, f.rules.crds), f.reloadDelay, status.RedactorOf(f.rules.settings), func() (manager.Rules, error) {
 		if options.ClusterRules && len(f.rules.rules) == 0 {
 			crds, err := a.readCRDs(f.rules.crds)
