@@ -164,8 +164,8 @@ func (r *results) cell(scenario, contender string, f figure) string {
 	case f.worst:
 		return number(slices.Max(all), f.decimals)
 	}
-	rounds := each(r.runsOf(scenario, contender), func(one run) float64 { return median(f.pick(one)) })
-	return number(median(all), f.decimals) + spread(slices.DeleteFunc(rounds, math.IsNaN), f.decimals)
+	runs := r.perRun(scenario, contender, f.pick)
+	return number(median(runs), f.decimals) + spread(runs, f.decimals)
 }
 
 // table has a column for each contender that has run a scenario.

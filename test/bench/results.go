@@ -105,9 +105,15 @@ func (r *results) all(scenario, contender string, pick samples) (values []float6
 	return values
 }
 
+// perRun returns a figure's median within each of a contender's runs that has measured it.
+func (r *results) perRun(scenario, contender string, pick samples) []float64 {
+	medians := each(r.runsOf(scenario, contender), func(one run) float64 { return median(pick(one)) })
+	return slices.DeleteFunc(medians, math.IsNaN)
+}
+
 // median is NaN for a figure that was not measured.
 func (r *results) median(scenario, contender string, pick samples) float64 {
-	return median(r.all(scenario, contender, pick))
+	return median(r.perRun(scenario, contender, pick))
 }
 
 func median(values []float64) float64 {
