@@ -44,6 +44,8 @@ type passRun struct {
 	endedAt time.Time
 	// isResting is set when the last pass did nothing that could bring another.
 	isResting bool
+	// wakeAt is the time that the last pass asked for, or zero.
+	wakeAt time.Time
 
 	// cause is that of the next pass, if hasCause is set. Of several, it is the one with the shortest chain.
 	cause    chain
@@ -119,6 +121,10 @@ func (d *loopDetector) begin(i item, now time.Time) (*tracedPass, time.Duration)
 	defer d.mu.Unlock()
 	d.prune(now)
 	run := d.run(i)
+	if !run.hasCause && !run.isResting && now.Before(run.wakeAt) {
+		// This is the timer of an earlier pass, which is no cause from outside.
+		run.addCause(i.rule, chain{i.rule: run.passes})
+	}
 	due := run.endedAt.Add(run.pause())
 	passes := min(run.cause[i.rule], run.passes+maxGain)
 	if passes >= freePasses && run.warning != nil && now.Before(due) {
@@ -191,6 +197,7 @@ func (p *tracedPass) end(r *rule.Rule, report *engine.Report, now time.Time) {
 	run := d.run(p.item)
 	wakesAtOnce := !report.WakeAt.IsZero() && report.WakeAt.Sub(p.began) < rule.ShortestTimer
 	run.endedAt = now
+	run.wakeAt = report.WakeAt
 	isQuiet := !p.wrote && len(p.calls) == 0 && !wakesAtOnce && !report.Again
 	run.isResting = isQuiet && !report.Working
 	if isQuiet {

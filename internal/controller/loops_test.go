@@ -106,6 +106,25 @@ func TestOnlyPassesThatFollowFromOneAnotherAreSlowed(t *testing.T) {
 	}
 }
 
+func TestTheTimerOfAnEarlierPassDoesNotHideALoop(t *testing.T) {
+	s := newLoopScene(t)
+	var last chain
+	for i := range 200 {
+		report := engine.Report{WroteStatus: true, WakeAt: s.now.Add(time.Minute)}
+		last = s.pass(last, report)
+		if i%5 != 0 {
+			continue
+		}
+		if pass, _ := s.begin(s.item, s.now); pass != nil {
+			report.Working = true
+			pass.end(s.rule, &report, s.now)
+		}
+	}
+	if s.waited == 0 || s.warnings == 0 {
+		t.Errorf("the passes waited %s, with %d warnings", s.waited, s.warnings)
+	}
+}
+
 func TestAnEditPassesASlowedLoopAndEndsIt(t *testing.T) {
 	s := newLoopScene(t)
 	var last chain
