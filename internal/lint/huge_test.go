@@ -3,6 +3,7 @@ package lint
 import (
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -91,8 +92,9 @@ func largeFiles(parts int) map[string]string {
 
 func loadAndCheck(spec string, catalog *schema.Catalog) {
 	text := "apiVersion: kindred.yamtam.io/v1\nkind: Rule\nmetadata: {name: large}\nspec:\n  watch: {apiVersion: v1, kind: Pod}\n" + spec
-	if set, err := rule.Load([]source.File{{Name: "large.yaml", Data: []byte(text)}}, rule.Options{Actions: builtin.Actions().Syntax()}); err == nil {
-		Check(set.Rules[0], catalog)
+	files := []source.File{{Name: "large.yaml", Data: []byte(text)}}
+	if set, err := rule.Load(files, rule.Options{Actions: builtin.Actions().Syntax()}); err == nil {
+		_ = Printer{Files: files}.Print(io.Discard, Check(set.Rules[0], catalog))
 	}
 }
 

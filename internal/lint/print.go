@@ -26,6 +26,10 @@ type Printer struct {
 // Print writes each finding with its source line, a caret and its suggestion.
 func (p Printer) Print(w io.Writer, findings Findings) error {
 	var b strings.Builder
+	lines := map[string][]string{}
+	for _, file := range slices.Backward(p.Files) {
+		lines[file.Name] = file.Lines()
+	}
 	for i, f := range findings {
 		if i > 0 {
 			b.WriteByte('\n')
@@ -34,7 +38,7 @@ func (p Printer) Print(w io.Writer, findings Findings) error {
 		fmt.Fprintf(&b, "%s %s %s\n", p.paint("1", source.Printable(f.Pos.String())+":"), p.paint(colour, string(f.Severity)+":"), source.Printable(f.Message))
 		number := fmt.Sprintf("%4d", f.Pos.Line)
 		margin := strings.Repeat(" ", len(number))
-		if line, indent := p.excerpt(f.Pos, len(margin)+len(" | ")); line != "" {
+		if line, indent := p.excerpt(lines[f.Pos.File], f.Pos, len(margin)+len(" | ")); line != "" {
 			fmt.Fprintf(&b, "%s %s\n", p.paint("2", number+" |"), line)
 			fmt.Fprintf(&b, "%s %s%s\n", p.paint("2", margin+" |"), strings.Repeat(" ", indent), p.paint(colour, "^"))
 		}
@@ -54,16 +58,15 @@ func (p Printer) paint(code, text string) string {
 }
 
 // excerpt returns the line at pos, and the number of cells before its column.
-func (p Printer) excerpt(pos source.Pos, margin int) (line string, indent int) {
-	i := slices.IndexFunc(p.Files, func(f source.File) bool { return f.Name == pos.File })
-	if i < 0 {
+func (p Printer) excerpt(lines []string, pos source.Pos, margin int) (line string, indent int) {
+	if pos.Line < 1 || pos.Line > len(lines) {
 		return "", 0
 	}
 	room := 200
 	if p.Width > 0 {
 		room = max(p.Width-margin, 20)
 	}
-	runes := []rune(printable(p.Files[i].Line(pos.Line)))
+	runes := []rune(printable(lines[pos.Line-1]))
 	at := min(max(pos.Column-1, 0), len(runes))
 	if len(runes) > room {
 		from := min(max(at-room/2, 0), len(runes)-room)

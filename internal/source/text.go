@@ -37,6 +37,9 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 	return unicode.LittleEndian, false
 }
 
+// Lines returns all the lines, for a caller that needs many: each call of Line reads the whole file.
+func (f File) Lines() []string { return strings.Split(f.text(), "\n") }
+
 // Line returns the text of line n, counting from 1, or "" if there is none.
 func (f File) Line(n int) string {
 	for line := range strings.SplitSeq(f.text(), "\n") {
