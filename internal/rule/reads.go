@@ -36,7 +36,10 @@ func (r *Rule) noteWideReads(t *expr.Template) {
 		r.wideReads = map[string]*object.Projection{}
 	}
 	for name, fields := range t.WideReads() {
-		r.wideReads[name] = fields.Merge(r.wideReads[name])
+		if r.wideReads[name] == nil {
+			r.wideReads[name] = &object.Projection{}
+		}
+		r.wideReads[name].Merge(fields)
 	}
 }
 
