@@ -48,24 +48,25 @@ func differences(path string, before, after any) (fields []Field) {
 		names = appendNew(names, name)
 	}
 	for _, name := range names {
-		fields = append(fields, differences(path+"["+name+"]", oldItems[name], items[name])...)
+		fields = append(fields, itemDifferences(path, name, oldItems[name], items[name])...)
 	}
 	if len(fields) == 0 {
 		// Only the order differs.
 		return []Field{{Path: path, Before: before, After: after}}
 	}
-	// The path has said it.
-	return slices.DeleteFunc(fields, func(f Field) bool {
-		last := f.Path[strings.LastIndex(f.Path, "[")+1:]
-		return len(fields) > 1 && (last == "type="+plain(either(f))+"].type" || last == "name="+plain(either(f))+"].name")
-	})
+	return fields
 }
 
-func either(f Field) any {
-	if f.After != nil {
-		return f.After
+// itemDifferences lists what differs in one item of a list. It leaves out the field that names the item,
+// which every path shows, unless the item has no other.
+func itemDifferences(list, name string, before, after any) []Field {
+	path := list + "[" + name + "]"
+	fields := differences(path, before, after)
+	key, _, isNamed := strings.Cut(name, "=")
+	if !isNamed || len(fields) == 1 {
+		return fields
 	}
-	return f.Before
+	return slices.DeleteFunc(fields, func(f Field) bool { return f.Path == join(path, key) })
 }
 
 func join(path, key string) string {

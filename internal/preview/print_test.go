@@ -45,6 +45,29 @@ func TestEventIsPrinted(t *testing.T) {
 	}
 }
 
+func TestEveryChangedItemHasAField(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		before, after string
+		want          []string
+	}{
+		{`{a: [{name: old}]}`, `{a: [{name: new}]}`, []string{"a[name=new].name", "a[name=old].name"}},
+		{`{}`, `{a: [{type: b}, {type: c}]}`, []string{"a[type=b].type", "a[type=c].type"}},
+		{`{a: [{name: b, value: 1}]}`, `{a: [{name: b, value: 2}, {name: c}]}`, []string{"a[name=b].value", "a[name=c].name"}},
+		{`{a: [{name: b}]}`, `{a: [{name: b, refs: [{name: c}, {name: d}]}]}`, []string{"a[name=b].refs[name=c].name", "a[name=b].refs[name=d].name"}},
+		{`{}`, `{a: [{name: b, type: c}]}`, []string{"a[name=b].type"}},
+		{`{a: [{name: b}, {name: c}]}`, `{a: [{name: c}, {name: b}]}`, []string{"a"}},
+	} {
+		var paths []string
+		for _, field := range (Change{Before: parse(t, c.before), After: parse(t, c.after)}).Fields() {
+			paths = append(paths, field.Path)
+		}
+		if d := cmp.Diff(c.want, paths); d != "" {
+			t.Errorf("from %s to %s (-want +got):\n%s", c.before, c.after, d)
+		}
+	}
+}
+
 func TestMaskingKeepsDifferences(t *testing.T) {
 	t.Parallel()
 	redactor := &object.Redactor{}
