@@ -2,6 +2,7 @@ package lint
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,6 +66,31 @@ func (c *checker) readsStatus(t *expr.Template) bool {
 		}
 	}
 	return reads[rule.VarSelf].At("status") != nil
+}
+
+// missingTimer warns of the steps that wait for a time, if the rule asks for no pass at any time.
+func (c *checker) missingTimer() {
+	if c.spec().Get("wakeAt") != nil {
+		return
+	}
+	// The variables that change with the time are `now` and the value steps that read it.
+	timed := map[string]bool{rule.VarNow: true}
+	isTimed := func(t *expr.Template) bool {
+		return t != nil && slices.ContainsFunc(slices.Collect(maps.Keys(t.Reads())), func(name string) bool { return timed[name] })
+	}
+	for _, step := range c.rule.Steps {
+		for _, test := range []*expr.Template{step.When, step.WaitFor} {
+			if isTimed(test) {
+				c.report(Finding{Severity: Warning, Pos: test.Pos(),
+					Message:    "this condition depends on `now`, but the rule has no `wakeAt`, and time alone starts no pass",
+					Suggestion: "set `wakeAt` to the time at which the condition changes"})
+			}
+		}
+		// A result that is stored keeps the time at which it was made.
+		if !step.Needs.KeepsState && isTimed(step.Needs.Yields) {
+			timed[step.ID] = true
+		}
+	}
 }
 
 // replacedLists warns of each list that takes the place of an adopted object's whole list.

@@ -82,6 +82,7 @@ func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
 	c.unusedParams()
 	c.unusedImports()
 	c.unlimitedDeletions()
+	c.missingTimer()
 	c.staleApproval()
 	c.loops()
 	if c.work > maxWork || c.expanded > maxExpanded {
