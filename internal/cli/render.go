@@ -120,7 +120,7 @@ func (a *app) pair(store *simulate.Store, rules []*rule.Rule, parents []source.D
 		if gvk := object.Object(parent.Object).GVK(); len(jobs) == before {
 			if kind := gvk.Kind + " in " + gvk.GroupVersion().String(); !slices.Contains(passedOver, kind) {
 				passedOver = append(passedOver, kind)
-				a.notef("%s: skipped, as no rule watches %s", parent.Pos, kind)
+				a.notef("%s: skipped, as no rule watches %s; to let a step find it, give it with --observed", parent.Pos, kind)
 			}
 		}
 	}

@@ -94,7 +94,7 @@ func (r Reader) Read(ctx context.Context, titles []string) (report Report, err e
 		}
 	}
 	if len(objects) == 0 {
-		return report, fmt.Errorf("the state namespace %s has no rule: give the --state-namespace that kindred runs with", r.Env.State.Namespace)
+		return report, fmt.Errorf("the state namespace %s has no rule: give the --state-namespace that kindred runs with, or check that kindred has started", r.Env.State.Namespace)
 	}
 	var errs []error
 	for _, title := range slices.Sorted(maps.Keys(objects)) {
