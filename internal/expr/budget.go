@@ -152,6 +152,9 @@ func (b *Budget) Hold(pos source.Pos, values ...any) {
 	b.checkMemory(pos, 0)
 }
 
+// HoldBytes counts memory that is not in a value.
+func (b *Budget) HoldBytes(pos source.Pos, bytes int) { b.Charge(pos, Usage{held: bytes}) }
+
 // Usage is a part of a Budget.
 type Usage struct{ cost, held, used int }
 

@@ -43,7 +43,7 @@ func (p *planner) call(e ast.Expr, s *scope) operation {
 		overload = language().overloads[ids[0]]
 	}
 	c.body = replacement(name, bound(overload))
-	if name == "matches" || name == "find" || name == "findAll" {
+	if isSearch(name) {
 		c.meteredBody = searchBody(name, literal(args[1]), c.body)
 	}
 	return c.evaluate
@@ -179,8 +179,30 @@ func replacement(function string, standard implementation) implementation {
 			}
 			return standard(args)
 		}
+	case "trim": // A part of a text would keep all of it in memory, uncounted.
+		return func(args []Value) Value { return copyText(standard(args)) }
+	case "split":
+		return func(args []Value) Value {
+			v := standard(args)
+			list, isList := v.(traits.Lister)
+			if !isList {
+				return v
+			}
+			pieces := appendItems(make([]Value, 0, length(list)), list)
+			for i, piece := range pieces {
+				pieces[i] = copyText(piece)
+			}
+			return types.NewRefValList(types.DefaultTypeAdapter, pieces)
+		}
 	case "json.encode":
 		return func(args []Value) Value { return toJSON(args[0]) }
 	}
 	return standard
+}
+
+func copyText(v Value) Value {
+	if text, ok := v.(types.String); ok {
+		return types.String(strings.Clone(string(text)))
+	}
+	return v
 }

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
 )
 
 // checkBudget bounds the work of CEL's checker on the expressions of one rule. The checker cannot be interrupted, and
@@ -14,6 +15,8 @@ const (
 	// nodeCost is the part of a node's cost that does not grow with the expression.
 	nodeCost = 500
 	keyCost  = 20
+	// patternFactor leaves no room for a pattern that would be over the cost limit if it were computed.
+	patternFactor = maxCheckCost / costLimit
 )
 
 // WithBudget bounds the work of compiling in this environment and all that come from it, which may then not compile concurrently.
@@ -31,10 +34,25 @@ func (b *checkBudget) spend(e ast.Expr) bool {
 		return true
 	}
 	nodes := 0
-	ast.PostOrderVisit(e, ast.NewExprVisitor(func(ast.Expr) { nodes++ }))
+	ast.PostOrderVisit(e, ast.NewExprVisitor(func(node ast.Expr) {
+		nodes++
+		b.spendOnPatterns(node)
+	}))
 	depth := typeDepth(e)
 	b.left -= nodes * (nodeCost + nodes + depth*depth)
 	return b.left >= 0
+}
+
+// spendOnPatterns charges for the literal patterns of a call, which are compiled along with it.
+func (b *checkBudget) spendOnPatterns(e ast.Expr) {
+	if b.left < 0 || e.Kind() != ast.CallKind || !isSearch(e.AsCall().FunctionName()) {
+		return
+	}
+	for _, arg := range e.AsCall().Args() {
+		if text, ok := literal(arg).(types.String); ok {
+			b.left -= patternFactor * expansionCost(text)
+		}
+	}
 }
 
 // spendOnReads reports whether the budget covers some paths. A short call of a library can bring many.

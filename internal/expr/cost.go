@@ -9,6 +9,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/traits"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	apiservercel "k8s.io/apiserver/pkg/cel"
 )
 
 // Costs are in Kubernetes' units: one for a variable, a field or a simple call,
@@ -19,6 +20,8 @@ const (
 	itemsPerUnit = 4   // copied or compared without being looked into
 	maxPrecision = 100 // of a number in format()
 	overLimit    = costLimit + 1
+
+	identifierBytes = 32 // of each dotted part after a version's - or +
 )
 
 // addCost adds to the cost, and reports whether it is still within the limit.
@@ -65,6 +68,8 @@ func estimatorOf(function string, args []ast.Expr) costEstimator {
 		return flat(func([]Value) int { return 0 })
 	case "quantity", "isQuantity":
 		return flat(quantityCost)
+	case "semver": // This keeps a version short, as parsedBytes goes only by the number of its parts.
+		return flat(func(args []Value) int { return times(textCost(args[0]), 1+scanCost(args[0])) })
 	case "isCron", "cronNext":
 		return flat(func(args []Value) int { return 50 + length(args[0]) })
 	case "fromJson":
@@ -115,6 +120,19 @@ func textCost(v Value) int {
 		return len(v) / bytesPerUnit
 	case types.Bytes:
 		return len(v) / bytesPerUnit
+	}
+	return parsedBytes(v) / bytesPerUnit
+}
+
+// parsedBytes is about the size of a URL or a version, whose methods work through all of it. It is 0 for any other value.
+func parsedBytes(value any) int {
+	switch v := value.(type) {
+	case apiservercel.URL:
+		password, _ := v.User.Password()
+		// Escaping may make three bytes of each.
+		return 3 * (len(v.Scheme) + len(v.Opaque) + len(v.User.Username()) + len(password) + len(v.Host) + len(v.Path) + len(v.RawQuery) + len(v.Fragment))
+	case apiservercel.Semver:
+		return identifierBytes * (len(v.Pre) + len(v.Build))
 	}
 	return 0
 }

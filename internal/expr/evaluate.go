@@ -20,7 +20,12 @@ func (t *Template) Value(vars Vars) (Value, error) {
 	if t.isConstant {
 		return present(Data(t.constant, "")), nil
 	}
-	return newRun(vars).value(t)
+	r := newRun(vars)
+	v, err := r.value(t)
+	if exceeded := r.chargeOutput(t); exceeded != nil {
+		return nil, exceeded
+	}
+	return v, err
 }
 
 // JSON evaluates the template to JSON, or to nil if the result is absent. The
@@ -60,6 +65,10 @@ func (t *Template) Text(vars Vars) (string, bool, error) {
 	}
 	if err != nil {
 		return "", false, t.fail(err)
+	}
+	// The caller works through the text, even if it is merely shared.
+	if err := budgetOf(vars).spend(t.node.Pos, len(text)/resultBytesPerUnit); err != nil {
+		return "", false, err
 	}
 	return text, true, nil
 }
@@ -123,7 +132,11 @@ func (t *Template) Escaped(vars Vars, escape func(string) (string, error)) (stri
 		}
 		return text, err
 	}
-	text, _, err := newRun(vars).text(t, escape)
+	r := newRun(vars)
+	text, _, err := r.text(t, escape)
+	if exceeded := r.chargeOutput(t); exceeded != nil {
+		return "", exceeded
+	}
 	return text, err
 }
 

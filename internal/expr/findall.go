@@ -45,7 +45,7 @@ func (p *pattern) findAll(r *run, text string, most int) (matches []string, err 
 		}
 		// An empty match right after another does not count.
 		if end != lastEnd {
-			matches = append(matches, text[start:end])
+			matches = append(matches, strings.Clone(text[start:end]))
 		}
 		lastEnd = end
 		if end > at {

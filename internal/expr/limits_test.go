@@ -1,6 +1,7 @@
 package expr_test
 
 import (
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"yamtam.io/kindred/internal/expr"
+	"yamtam.io/kindred/internal/source"
 )
 
 // doubled applies step, an expression over x, to first n times.
@@ -63,6 +65,12 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 		{`lists.range(50000).map(i, ''.matches('a' + string(i)))`, costly},
 		{`self.text.matches('[a-z]{1000}b')`, costly},
 		{`self.text.indexOf(self.text.substring(500000) + 'b')`, costly},
+		{`lists.range(100).map(i, ''.matches(r'(?i)[B-\x{1e942}]' + string(i)))`, costly},
+		{`lists.range(100).map(i, ''.matches('(?i)[B-\U0001e942]' + string(i)))`, costly},
+		{`lists.range(1000).map(i, ''.matches(r'(?i)[\pL\pL\pL]' + string(i)))`, costly},
+		{`cel.bind(u, url('/' + self.text), lists.range(100).all(i, u.getEscapedPath() != ''))`, costly},
+		{`cel.bind(v, semver('1.0.0-' + self.text.substring(0, 9000).replace('a', 'a.') + 'a'), lists.range(1000).all(i, v.compareTo(v) == 0))`, costly},
+		{`''.matches(lists.range(1000).map(i, 'a{1000}').join())`, costly},
 		{`quantity('1e999999999').add(1)`, costly},
 		{`hash(` + shared + `)`, costly},
 		{`dyn(` + shared + `).flatten(100)`, costly},
@@ -117,4 +125,25 @@ func TestEachExpressionHasItsOwnBudget(t *testing.T) {
 	if _, err := compile(t, testEnv(), []any{half, half}).JSON(nil); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAPartOfATextDoesNotKeepAllOfIt(t *testing.T) {
+	text := "a" + strings.Repeat(" ", 1000)
+	for _, part := range []string{`trim()`, `split(' ', 2)[0]`, `find('a')`, `findAll('a')[0]`} {
+		got, _, err := compile(t, testEnv(), "${self."+part+"}").Text(selfIs(text))
+		if err != nil || got != "a" || reflect.ValueOf(got).UnsafePointer() == reflect.ValueOf(text).UnsafePointer() {
+			t.Errorf("%s gives %q, %v, and must give a copy", part, got, err)
+		}
+	}
+}
+
+func TestALiteralPatternIsPaidForBeforeItIsCompiled(t *testing.T) {
+	for _, pattern := range []string{"(?i)[" + strings.Repeat(`B-\x{1e942}`, 40) + "]", strings.Repeat("a{1000}", 1000)} {
+		var ps source.Problems
+		testEnv().WithBudget().Template(node("${self.matches(r'"+pattern+"')}"), &ps)
+		if len(ps) != 1 || !strings.Contains(ps[0].Error(), "the rule is too large") {
+			t.Errorf("%.20s: %v", pattern, ps)
+		}
+	}
+	compile(t, testEnv().WithBudget(), `${self.matches(r'(?i)^[\pLа-я0-9-]{1,63}(\.[a-z]{1,63}){0,10}$')}`)
 }

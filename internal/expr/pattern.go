@@ -3,6 +3,7 @@ package expr
 import (
 	"regexp"
 	"regexp/syntax"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -11,6 +12,19 @@ import (
 
 // Compiling a pattern that is not a literal costs this much, and that for each of its bytes.
 const compileCost, compileCostPerByte = 100, 5
+
+const (
+	// tableCost is that of compiling a class such as \pL, and foldedTableCost that of one which ignores case.
+	tableCost, foldedTableCost = 200, 2000
+	instructionsPerUnit        = 16
+	// lastFolded is about the last character that has another case.
+	lastFolded = 0x1ffff
+)
+
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
+	rangeEnd    = regexp.MustCompile(`-(?:\\x\{([[:xdigit:]]+)|[^[:ascii:]])`)
+)
 
 // pattern is a regular expression.
 type pattern struct {
@@ -29,12 +43,12 @@ func newPattern(v Value) *pattern {
 		return nil
 	}
 	return &pattern{compiled: re, cost: patternCost(v), resumed: sync.OnceValues(func() (*regexp.Regexp, error) {
-		// Printing the tree closes a \Q, which would take in the bracket.
-		tree, err := syntax.Parse(string(text), syntax.Perl)
-		if err != nil {
-			return nil, err
+		start := `(?s:.)(?:` + string(text)
+		if resumed, err := regexp.Compile(start + `)`); err == nil {
+			return resumed, nil
 		}
-		return regexp.Compile(`(?s:.)(?:` + tree.String() + `)`)
+		// An open \Q has taken in the bracket.
+		return regexp.Compile(start + `\E)`)
 	})}
 }
 
@@ -45,12 +59,16 @@ func (r *run) pattern(v Value) (*pattern, error) {
 		return nil, nil
 	}
 	if r.lastPattern == nil || r.lastPattern.compiled.String() != string(text) {
-		if !r.addCost(compileCost+times(len(text), compileCostPerByte)) || !r.addCost(patternCost(v)) {
+		if !r.addCost(compileCost+times(len(text), compileCostPerByte)) || !r.addCost(expansionCost(text)) {
 			return nil, errTooCostly
 		}
 		r.lastPattern = newPattern(v)
 	}
 	return r.lastPattern, nil
+}
+
+func isSearch(function string) bool {
+	return function == "matches" || function == "find" || function == "findAll"
 }
 
 // searchBody returns the body of matches, find or findAll. known is the pattern, if it is a literal.
@@ -87,13 +105,40 @@ func (p *pattern) search(r *run, function string, text types.String, most int) V
 	case function == "matches":
 		return types.Bool(p.compiled.MatchString(string(text)))
 	case function == "find":
-		return types.String(p.compiled.FindString(string(text)))
+		return types.String(strings.Clone(p.compiled.FindString(string(text))))
 	}
 	matches, err := p.findAll(r, string(text), most)
 	if err != nil {
 		return types.WrapErr(err)
 	}
 	return types.NewStringList(types.DefaultTypeAdapter, matches)
+}
+
+// expansionCost is that of compiling what is short to write and long to hold: repetitions and large classes.
+func expansionCost(text types.String) int {
+	cost := classCost(string(text))
+	if cost > costLimit || !strings.Contains(string(text), "{") {
+		return cost
+	}
+	return cost + times(patternCost(text), 2*instructionsPerUnit)
+}
+
+// classCost is that of compiling the large character classes of a pattern.
+func classCost(text string) int {
+	tables := strings.Count(text, `\p`) + strings.Count(text, `\P`)
+	if !ignoresCase.MatchString(text) {
+		return times(tables, tableCost)
+	}
+	cost := times(tables, foldedTableCost)
+	// The parser looks up the other case of each character in a range.
+	for _, match := range rangeEnd.FindAllStringSubmatch(text, -1) {
+		last := int64([]rune(match[0])[1])
+		if match[1] != "" {
+			last, _ = strconv.ParseInt(match[1], 16, 32) // Too large a number gives the largest.
+		}
+		cost = min(cost+int(min(last, lastFolded))/4, overLimit)
+	}
+	return cost
 }
 
 // patternCost follows Kubernetes in going by a pattern's length, unless
@@ -103,7 +148,7 @@ func patternCost(pattern Value) int {
 	cost := 1 + len(text)/4
 	if cost < overLimit/10 && strings.Contains(string(text), "{") {
 		if tree, err := syntax.Parse(string(text), syntax.Perl); err == nil {
-			cost = max(cost, programSize(tree)/16)
+			cost = max(cost, programSize(tree)/instructionsPerUnit)
 		}
 	}
 	return cost

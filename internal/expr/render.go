@@ -138,10 +138,15 @@ func (r *run) mapValue(t *Template, render func(*Template) (Value, error)) (Valu
 // result is json for a whole template, which is charged for its size.
 func (r *run) result(t *Template) (any, error) {
 	json, err := r.json(t)
-	if exceeded := r.budget.spend(t.node.Pos, r.out.bytes/resultBytesPerUnit); exceeded != nil {
+	if exceeded := r.chargeOutput(t); exceeded != nil {
 		return nil, exceeded
 	}
 	return json, err
+}
+
+// chargeOutput charges for the text and the JSON that the run has put together.
+func (r *run) chargeOutput(t *Template) error {
+	return r.budget.spend(t.node.Pos, r.out.bytes/resultBytesPerUnit)
 }
 
 func (r *run) json(t *Template) (any, error) {

@@ -110,5 +110,7 @@ func (t *tally) add(value any) {
 				t.add(itemAt(v, i))
 			}
 		}
+	default:
+		t.bytes += parsedBytes(value)
 	}
 }
