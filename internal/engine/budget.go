@@ -13,6 +13,9 @@ import (
 // brings a pass anyway, the next one will take as long and end the same way.
 const overBudgetDelay = 5 * time.Minute
 
+// itemBytes is about the size of a Step with its key.
+const itemBytes = 512
+
 // budgets holds what a pass may spend on its steps, and on what is evaluated after them.
 type budgets struct{ steps, status *expr.Budget }
 
@@ -31,6 +34,12 @@ func (r *stepRunner) interruption(ctx context.Context) error {
 // hold counts values of a step that stay in memory until the pass ends.
 func (r *stepRunner) hold(step *rule.Step, values ...any) {
 	r.vars.budgets.steps.Hold(step.Node.Pos, values...)
+}
+
+// holdItems counts the items of a loop, with what the pass keeps about each, even one that is skipped.
+func (r *stepRunner) holdItems(step *rule.Step, items []expr.Value) {
+	r.hold(step, expr.List(items))
+	r.vars.budgets.steps.HoldBytes(step.Node.Pos, len(items)*itemBytes)
 }
 
 // failIfOverBudget fails a step that has run, but whose result has taken the pass over its budget.

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ func TestAPassOverItsBudgetSaysSoRemovesNothingAndRests(t *testing.T) {
 		"a Secret's":     {step: loop + `value: ["${login.data}", ` + costly + "]", says: "cost limit of 50000000"},
 		"shared items":   {step: `forEach: "${lists.range(self.spec.over ? 2000 : 1).map(i, {'text': params.text})}", value: 1`, says: "cost limit of 50000000"},
 		"distinct texts": {step: loop + `value: "${params.text + string(item)}"`, says: "limit of 256 MiB"},
+		"joined texts":   {step: `forEach: "${lists.range(self.spec.over ? 2000 : 1)}", get: {apiVersion: v1, kind: Secret, name: "${self.spec.over ? params.text : ''}a"}`, says: "cost limit of 50000000"},
 		"the status":     {step: "value: 1", status: strings.Repeat(costly+",", 120), says: "cost limit of 10000000"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -50,4 +52,26 @@ func TestItemsThatShareAValueCostNoMemory(t *testing.T) {
 		steps: [{id: all, forEach: "${lists.range(1000)}", value: {text: "${params.text}"}}]
 		status: {count: "${size(all)}"}`)
 	s.pass("{}").status("{count: 1000}")
+}
+
+func TestSkippedItemsCountAsMemory(t *testing.T) {
+	t.Parallel()
+	steps := ""
+	for i := range 60 {
+		steps += fmt.Sprintf(`{id: loop%d, forEach: "${lists.range(10000)}", when: "${false}", value: 1},`, i)
+	}
+	newScene(t, "steps: ["+steps+"]").pass("{}").says("limit of 256 MiB")
+}
+
+func TestFinalizerStepsOverTheBudgetRemoveNothing(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "params: {text: "+strings.Repeat("x", 1_000_000)+`}
+		steps: []
+		finalizer:
+		  steps:
+		  - {id: early, when: "${!self.spec.over}", apply: {CONFIG, metadata: {name: early}}}
+		  - {id: hog, forEach: "${lists.range(self.spec.over ? 1000 : 1)}", value: "${params.text.startsWith(params.text)}"}
+		  - {id: last, waitFor: false, value: 1}`)
+	s.pass("{over: false}").finalize().children("early")
+	s.pass("{over: true}").says("cost limit of 50000000").children("early")
 }

@@ -170,7 +170,7 @@ func (p *pass) runFinalSteps(ctx context.Context) error {
 	if err := p.record.flush(ctx); err != nil || state == Ready {
 		return err
 	}
-	if !p.report.briefWait {
+	if !p.report.briefWait && !p.vars.budgets.areExceeded() {
 		p.pruner.prune(ctx, func(child action.Child) bool {
 			return isFinal(child) && !p.wanted.has(child.ID, child.Ownership.Labels)
 		})

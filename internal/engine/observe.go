@@ -51,11 +51,11 @@ func (r *stepRunner) observeItem(ctx context.Context, s *Step, scope expr.Vars) 
 // observeLoop gives a loop that makes children only those that exist.
 func (r *stepRunner) observeLoop(ctx context.Context, loop *Step) {
 	items, err := loop.Step.ForEach.Items(r.vars.forSteps())
-	if err != nil {
+	r.holdItems(loop.Step, items)
+	if err != nil || r.interruption(ctx) != nil {
 		loop.State, loop.undecided = Waiting, true
 		return
 	}
-	r.hold(loop.Step, expr.List(items))
 	runItems(loop, items, func(s *Step, item expr.Value) {
 		r.observeItem(ctx, s, expr.Bind(r.vars.forSteps(), loop.Step.As, item))
 	})

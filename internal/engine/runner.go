@@ -75,7 +75,7 @@ func (r *stepRunner) run(ctx context.Context, steps []*rule.Step) {
 func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisites) {
 	step := loop.Step
 	items, err := step.ForEach.Items(r.vars.forSteps())
-	r.hold(step, expr.List(items))
+	r.holdItems(step, items)
 	if err := cmp.Or(err, r.interruption(ctx)); err != nil {
 		r.leaveUndecided(loop, err)
 		return
