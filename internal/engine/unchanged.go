@@ -108,7 +108,8 @@ func (r *stepRunner) fingerprintVars(loop *Step, hasher *expr.Fingerprinter) (ui
 		if slot.Template.IsRandom() {
 			return 0, false
 		}
-		reads := slot.Template.Reads()
+		// Reads takes a `value` step for a list if one of its branches is, but another may give a map.
+		reads := slot.Template.WideReads()
 		delete(reads, step.As)
 		delete(reads, step.ID)
 		for _, name := range slices.Sorted(maps.Keys(reads)) {

@@ -206,3 +206,16 @@ func BenchmarkTearDownAPacedLoopOf2000(b *testing.B) {
 		s.finalize().children("")
 	}
 }
+
+// A step that may give a list counts as one, and `size` reads nothing of a list's items.
+func TestAChangeOfAMapThatMightHaveBeenAListIsSeen(t *testing.T) {
+	c := converge(t, `
+		steps:
+		  - {id: sizes, forEach: "${self.spec.items}", value: "${item.size}"}
+		  - {id: either, value: "${self.spec.text == 'list' ? dyn(sizes) : fromJson(self.spec.?json.orValue('{}'))}"}
+		  - {id: maps, forEach: "${self.spec.items}", apply: {CONFIG, metadata: {name: "${item.name}"}, data: {count: "${size(either)}x"}}}`, 20)
+	c.expect("at first", 20, 0)
+	c.expect("with no change", 0, 0)
+	c.parent.Set(`{"a": 1}`, "spec", "json")
+	c.expect("with one more key", 20, 20)
+}
