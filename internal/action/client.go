@@ -133,6 +133,8 @@ type Call struct {
 	// Undo is set for a call that takes another back. Why may say why any other call is made.
 	Undo bool
 	Why  string
+	// Period is the `every` under which the call is due, if that is why it is made.
+	Period time.Duration
 	// Key identifies the work. A call with the key of the one before it is a retry.
 	Key string
 	// Title names the call in messages, and Details describes it in dry runs and tests.

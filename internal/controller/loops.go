@@ -2,6 +2,7 @@ package controller
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -181,7 +182,7 @@ func (p *tracedPass) noteCall(call action.Call) {
 	d := p.detector
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	p.calls = append(p.calls, action.Call{Step: call.Step, Item: call.Item})
+	p.calls = append(p.calls, action.Call{Step: call.Step, Item: call.Item, Period: call.Period})
 	d.run(p.item).callCause = p.chain
 }
 
@@ -214,7 +215,7 @@ func (p *tracedPass) end(r *rule.Rule, report *engine.Report, now time.Time) {
 	if run.done == nil || p.fromOutside {
 		run.done = map[string]bool{}
 	}
-	if madeProgress(r, report.Changes, p.calls, run.done) {
+	if madeProgress(r, report.Changes, p.calls, run.done) || slices.ContainsFunc(p.calls, isPoll) {
 		run.passes = max(min(run.passes, freePasses)-credit, examinedFrom)
 	} else if found := suspectOf(r, report, p.calls, wakesAtOnce); found.rank > run.suspect.rank {
 		run.suspect = found

@@ -50,6 +50,9 @@ func madeProgress(r *rule.Rule, changes []engine.Change, calls []action.Call, do
 	return false
 }
 
+// isPoll reports whether the clock has brought a call about. With many items, one is nearly always due, which is no loop.
+func isPoll(call action.Call) bool { return call.Period >= rule.ShortestTimer }
+
 func stepOf(r *rule.Rule, key string) *rule.Step {
 	for _, step := range r.AllSteps() {
 		if step.Key() == key {

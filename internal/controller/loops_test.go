@@ -106,6 +106,25 @@ func TestOnlyPassesThatFollowFromOneAnotherAreSlowed(t *testing.T) {
 	}
 }
 
+func TestManyItemsThatPollInTurnAreNoLoop(t *testing.T) {
+	const items = 50
+	for period, isLoop := range map[time.Duration]bool{time.Second: false, 50 * time.Millisecond: true} {
+		s := newLoopScene(t)
+		for i := 0; i < 2000 && s.warnings == 0; i++ {
+			s.now = s.now.Add(period / items)
+			pass, _ := s.begin(s.item, s.now)
+			pass.noteCall(action.Call{Step: "items", Item: fmt.Sprint(i % items), Period: period})
+			report := engine.Report{Working: true, WakeAt: s.now.Add(period / items)}
+			pass.end(s.rule, &report, s.now)
+			s.pass(s.callCause(s.item), report)
+			s.warnings += len(report.Notices)
+		}
+		if isLoop != (s.warnings > 0) {
+			t.Errorf("every %s: %d warnings, the last %q", period, s.warnings, s.message)
+		}
+	}
+}
+
 func TestTheTimerOfAnEarlierPassDoesNotHideALoop(t *testing.T) {
 	s := newLoopScene(t)
 	var last chain

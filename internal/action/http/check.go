@@ -60,6 +60,7 @@ func (k keeper) checkIfDue(ctx context.Context) error {
 	key := baseKey(k.state.Done.Key) + "-check-" + object.Digest([]any{q.Path, strconv.FormatInt(due.UnixNano(), 10)})
 	call := k.call(q, &key, false)
 	call.ReadOnly = true
+	call.Period = k.step.check.every
 	matches := true
 	checkStatus := call.Check
 	call.Check = func(reply any) (err error) {

@@ -178,6 +178,7 @@ func (s *step) deliver(ctx context.Context, session session, q *request, isOutda
 	call.NeedsReply = s.result != nil
 	if st.Done != nil && st.Done.Digest == p.Digest {
 		call.Why = "it is due again under `every`"
+		call.Period = s.every
 	}
 	if st.Resource != nil && st.Resource.Missing != "" {
 		call.Why = "its " + st.Resource.Missing + " found that the resource has gone"
