@@ -35,6 +35,7 @@ type fixture struct {
 	needsCleanup bool
 	finalizer    bool
 	wakeAt       time.Time
+	periods      []time.Duration
 
 	mu sync.Mutex
 	// statuses are the service's next answers. After them it answers 200.
@@ -93,6 +94,7 @@ func (f *fixture) AddFinalizer(context.Context) error {
 }
 
 func (f *fixture) Call(ctx context.Context, call action.Call) (action.Reply, error) {
+	f.periods = append(f.periods, call.Period)
 	value, err := call.Do(ctx)
 	if err != nil {
 		return action.Reply{}, err
@@ -191,6 +193,9 @@ func TestEveryRepeatsARequest(t *testing.T) {
 	f.sync("")
 	f.now = f.wakeAt
 	f.sync("", "GET /ping")
+	if !slices.Equal(f.periods, []time.Duration{0, time.Hour}) {
+		t.Errorf("the calls have the periods %v", f.periods)
+	}
 }
 
 func TestAFailedRequestIsClassifiedAndKeepsItsKey(t *testing.T) {
