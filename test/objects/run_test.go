@@ -140,7 +140,7 @@ func showsItsStatus(r running) {
 	}
 	r.Eventually("kubectl explain", func() error {
 		result := r.Exec(harness.Command{Binary: r.Plane.Binaries.Kubectl, Args: []string{"explain", "rule.spec.steps"}})
-		if !strings.Contains(result.Stdout, "Run from top to bottom") || !strings.Contains(result.Stdout, "readyWhen") {
+		if !strings.Contains(result.Stdout, "from top to bottom") || !strings.Contains(result.Stdout, "readyWhen") {
 			return fmt.Errorf("it prints %s", result)
 		}
 		return nil
