@@ -47,17 +47,7 @@ func TestAChartsEditIsRolledOutWithinTheLimits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	write := func(name, text string) {
-		t.Helper()
-		file := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	dir, write := newFolder(t)
 	write("rule.yaml", stagedChartRule)
 	write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
 	write("web/templates/all.yaml", stagedSecret+"---\n"+stagedConfig)

@@ -72,17 +72,7 @@ func TestHelmKeepsAChartsObjects(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	write := func(name, text string) {
-		t.Helper()
-		file := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(file, []byte(text), 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
+	dir, write := newFolder(t)
 	runs := func() int {
 		data, _ := os.ReadFile(filepath.Join(dir, "runs"))
 		return len(data)
@@ -143,5 +133,21 @@ func TestHelmKeepsAChartsObjects(t *testing.T) {
 	}
 	if crd := e.Expect("CustomResourceDefinition", "gadgets.helm.test"); crd.Get("metadata", "deletionTimestamp") != nil {
 		t.Error("the chart's CRD is being deleted")
+	}
+}
+
+// newFolder returns a temporary folder, and a function that writes a file in it. The files may be run as scripts.
+func newFolder(t *testing.T) (dir string, write func(name, text string)) {
+	t.Helper()
+	dir = t.TempDir()
+	return dir, func(name, text string) {
+		t.Helper()
+		file := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(file, []byte(text), 0o700); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
