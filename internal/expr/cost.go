@@ -21,7 +21,8 @@ const (
 	maxPrecision = 100 // of a number in format()
 	overLimit    = costLimit + 1
 
-	identifierBytes = 32 // of each dotted part after a version's - or +
+	identifierBytes   = 32 // of each dotted part after a version's - or +
+	maxQuantityDigits = 1000
 )
 
 // addCost adds to the cost, and reports whether it is still within the limit.
@@ -169,9 +170,12 @@ func rewriteCost(args []Value) int {
 	return cost
 }
 
-// quantityCost allows for arithmetic on as many digits as an exponent asks for.
+// quantityCost refuses a quantity of too many digits, written out or as an exponent, since arithmetic is not charged by size.
 func quantityCost(args []Value) int {
 	s, _ := args[0].(types.String)
+	if digits := len(s) - len(strings.TrimLeft(string(s), "+-.0123456789")); digits > maxQuantityDigits {
+		return overLimit
+	}
 	if i := strings.LastIndexAny(string(s), "eE"); i > 0 && strings.Trim(string(s[:i]), "+-.0123456789") == "" {
 		exponent := strings.TrimLeft(string(s[i+1:]), "+-0")
 		if len(exponent) > 3 && strings.Trim(exponent, "0123456789") == "" {

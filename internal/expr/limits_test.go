@@ -72,6 +72,7 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 		{`cel.bind(v, semver('1.0.0-' + self.text.substring(0, 9000).replace('a', 'a.') + 'a'), lists.range(1000).all(i, v.compareTo(v) == 0))`, costly},
 		{`''.matches(lists.range(1000).map(i, 'a{1000}').join())`, costly},
 		{`quantity('1e999999999').add(1)`, costly},
+		{`quantity('` + strings.Repeat("9", 2000) + `').add(1)`, costly},
 		{`hash(` + shared + `)`, costly},
 		{`dyn(` + shared + `).flatten(100)`, costly},
 		{`'%s'.format([` + shared + `])`, costly},
