@@ -51,7 +51,9 @@ type Failure struct {
 	Attempts int
 	// Idle is set by the engine for a call of which no attempt is under way, or about to start.
 	Idle bool
-	Err  error
+	// Retrying is set by the engine for a call whose next attempt is under way, or about to start. A simulated call is neither.
+	Retrying bool
+	Err      error
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }

@@ -102,6 +102,7 @@ func (s *stepPass) Call(ctx context.Context, call action.Call) (action.Reply, er
 		}
 		failure.Attempts = progress.Attempts
 		failure.Idle = !progress.Due && !progress.RetryAt.IsZero()
+		failure.Retrying = !failure.Idle && !progress.Since.IsZero()
 		if s.step == nil && failure.Reason == action.ReasonCredentials {
 			report.undoLacksCredentials = true
 		}

@@ -16,6 +16,17 @@ import (
 // An unanswered request is sent again before its undo, which must not overwrite what has replaced it.
 func TestARenamedStepsUnansweredRequestDoesNotLandLast(t *testing.T) {
 	t.Parallel()
+	renameAfter(t, http.StatusBadGateway, `[PUT "old" PUT "new"]`)
+}
+
+// The new step does not wait for a refused request, which the service may accept by now.
+func TestARenamedStepsRefusedRequestDoesNotLandLast(t *testing.T) {
+	t.Parallel()
+	renameAfter(t, http.StatusUnauthorized, `[PUT "new"]`)
+}
+
+// renameAfter renames a step whose request has failed with that status, and checks what the service accepts afterwards.
+func renameAfter(t *testing.T, status int, want string) {
 	var mu sync.Mutex
 	var heard []string
 	down := true
@@ -24,7 +35,7 @@ func TestARenamedStepsUnansweredRequestDoesNotLandLast(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		if down {
-			w.WriteHeader(http.StatusBadGateway)
+			w.WriteHeader(status)
 			return
 		}
 		heard = append(heard, r.Method+" "+string(body))
@@ -45,7 +56,7 @@ func TestARenamedStepsUnansweredRequestDoesNotLandLast(t *testing.T) {
 		      http: {endpoint: gateway, method: PUT, path: /a, body: "${self.spec.foo}", undo: {method: DELETE, path: /a}}
 		  conditions: [{type: Ready}]
 	`})
-	k.WaitLog("502")
+	k.WaitLog(http.StatusText(status))
 	k.Stop()
 	text, err := os.ReadFile(k.RulesFile)
 	if err == nil {
@@ -63,7 +74,7 @@ func TestARenamedStepsUnansweredRequestDoesNotLandLast(t *testing.T) {
 	k.Quiet()
 	mu.Lock()
 	defer mu.Unlock()
-	if got, want := fmt.Sprint(heard), `[PUT "old" PUT "new"]`; got != want {
+	if got := fmt.Sprint(heard); got != want {
 		t.Errorf("the service heard %s, want %s", got, want)
 	}
 }

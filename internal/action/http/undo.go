@@ -195,6 +195,13 @@ func (s session) resendAll(ctx context.Context, chosen func(*request) bool) erro
 
 // resend returns the undo that p turns out to need, if any.
 func (s session) resend(ctx context.Context, p *pending) (*request, error) {
+	// Other steps do not wait for a refused request, so it must not land after theirs.
+	// A state with a pending request of its own does not ask, as two such would wait for each other.
+	if p.Refused && p.Undo != nil && s.state.Pending == nil {
+		if isReplaced, err := s.isStillNeeded(p.Undo); isReplaced || err != nil {
+			return nil, err
+		}
+	}
 	q := p.Request
 	// Under a new key, the service would make something only for it to be undone.
 	call := s.call(q, new(p.Key), false)
@@ -215,6 +222,9 @@ func (s session) resend(ctx context.Context, p *pending) (*request, error) {
 	case s.clients.memory.wasNeverAllowed(p, err):
 		return nil, nil
 	case !failed, errors.Is(err, action.ErrNotAllowed), lacksCredentials(err):
+		return nil, err
+	case failure.Retrying:
+		// The failure is that of an earlier attempt, and the next one may succeed.
 		return nil, err
 	case isFinal(err) && p.Refused:
 		return nil, nil
