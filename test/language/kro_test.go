@@ -72,7 +72,9 @@ func TestAnImportedRuleTakesOverLiveObjectsAsTheManualSays(t *testing.T) {
 	const crd = "stores.import.example.com"
 	rule := importShop(t, e, "Store", "--adopt")
 	apply := func(text string) {
-		e.Kubectl("apply", "-n", e.Namespace, "--server-side", "--field-manager=earlier-operator", "-f", e.File("live.yaml", text))
+		// An older kubectl takes a file that starts with a brace for JSON.
+		file := e.File("live.yaml", "---\n"+text)
+		e.Kubectl("apply", "-n", e.Namespace, "--server-side", "--field-manager=earlier-operator", "-f", file)
 	}
 	apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ` + crd + `},
   spec: {group: import.example.com, scope: Namespaced, names: {kind: Store, plural: stores}, versions: [{name: v1, served: true, storage: true,
