@@ -1,10 +1,14 @@
 package harness_test
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
 
 	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/kubelet"
@@ -151,5 +155,33 @@ func TestDataAndTokensOutliveTheAPIServer(t *testing.T) {
 	got := e.Exec(harness.Command{Binary: e.Plane.Binaries.Kubectl, Args: []string{"get", "configmap", "kept"}, User: user})
 	if got.Code != 0 || len(got.Requests.Reads()) != 1 {
 		t.Errorf("want one audited read, got %s\nrequests:%s", got, got.Requests)
+	}
+}
+
+// lateBody is a request body that a slow client sends well after the headers.
+type lateBody struct{ io.Reader }
+
+func (b lateBody) Read(p []byte) (int, error) {
+	time.Sleep(100 * time.Millisecond)
+	return b.Reader.Read(p)
+}
+
+func TestProxyEndsARefusalThatNeededNoBody(t *testing.T) {
+	t.Parallel()
+	e := suite.Env(t)
+	config := e.Plane.Config(e.User(`[]`))
+	config.Host = e.Proxy(func(server http.Handler) http.Handler { return server })
+	config.Timeout = 20 * time.Second
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := client.Post(config.Host+"/api/v1/namespaces/default/configmaps", "application/json", lateBody{strings.NewReader("{}")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if _, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusForbidden {
+		t.Errorf("want a whole refusal, got %s and %v", response.Status, err)
 	}
 }

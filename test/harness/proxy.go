@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"log"
@@ -24,12 +25,12 @@ func (e *Env) Proxy(wrap func(server http.Handler) http.Handler) string {
 	must(e.T, err)
 	// Broken connections are what a proxy is put in for.
 	silent := log.New(io.Discard, "", 0)
-	server := httptest.NewUnstartedServer(wrap(&httputil.ReverseProxy{
+	server := httptest.NewUnstartedServer(wrap(withWholeBody(&httputil.ReverseProxy{
 		Rewrite:       func(request *httputil.ProxyRequest) { request.SetURL(target) },
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      silent,
-	}))
+	})))
 	server.EnableHTTP2 = true
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{e.Plane.Certificate}}
 	server.Config.ErrorLog = silent
@@ -39,4 +40,19 @@ func (e *Env) Proxy(wrap func(server http.Handler) http.Handler) string {
 		server.Close()
 	})
 	return server.URL
+}
+
+// withWholeBody reads a request's body before it passes the request on. The API server refuses
+// a request without reading its body, and an HTTP/2 client that is refused stops sending. A
+// ReverseProxy would wait for the rest of that body for good, and never end its response.
+func withWholeBody(server http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		server.ServeHTTP(w, request)
+	})
 }
