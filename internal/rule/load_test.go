@@ -66,6 +66,7 @@ func TestMistakesInASpec(t *testing.T) {
 	for _, c := range []struct{ spec, want string }{
 		{"§step: []", "unknown key `step` in `spec`; did you mean `steps`?"},
 		{"§children: []", "the keys here are watch, schema, serviceAccountName, imports, params"},
+		{"watch: {apiVersion: a.example.com/v1, kind: Site}\nschema: {§status: {url: string}}", "in `schema`; put `status` beside `schema`, with an expression"},
 		{"retries: 1\n§retries: 2", "retries"},
 		{"retries: §-1", "a whole number, zero or more"},
 		{"steps: §{id: a}", "`steps` must be a list"},

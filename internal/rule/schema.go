@@ -43,7 +43,7 @@ func (c Column) Keys() []string {
 }
 
 func schemaShape() Shape {
-	return RecordOf(
+	shape := RecordOf(
 		Key{Name: "spec", Shape: DictOf(Of(Any)), Doc: "The fields of a parent's spec, each as in `integer | default=1 minimum=0`, or a map of more fields."},
 		Key{Name: "types", Shape: DictOf(Of(Any)), Doc: "Named types that fields may use, written as the fields are."},
 		Key{Name: "prune", Shape: Of(Bool), Doc: "If false, a parent's spec keeps its nulls and the fields that are not listed. Default: true."},
@@ -53,6 +53,10 @@ func schemaShape() Shape {
 		Key{Name: "categories", Shape: ListOf(Of(Word)), Doc: "Groups of kinds that kubectl can list together."},
 		Key{Name: "columns", Shape: DictOf(Of(Word)), Doc: "Columns for kubectl get, each with a path such as .spec.image."},
 	)
+	shape.hints = map[string]string{
+		"status": "put `status` beside `schema`, with an expression for each field, as in `status: {url: \"${self.spec.host}\"}`; kindred works out the types",
+	}
+	return shape
 }
 
 // compileSchema needs the watch and the status to be compiled.

@@ -47,6 +47,8 @@ type Shape struct {
 	Computed bool
 	// Word, if set, may stand in for a whole Record.
 	Word string
+	// hints says what to write in place of some keys that a Record lacks, and that people expect it to have.
+	hints map[string]string
 }
 
 // Key is one key of a Record.
@@ -187,6 +189,10 @@ func (s Shape) checkKeys(n *source.Node, name string, ps *source.Problems) {
 		}
 		if ps.IsFull() {
 			return
+		}
+		if hint := s.hints[f.Key]; hint != "" {
+			ps.Addf(f.Pos, "unknown key `%s` in %s; %s", f.Key, quoted(name), hint)
+			continue
 		}
 		hint := source.Suggest(f.Key, names)
 		suggested += hint
