@@ -193,7 +193,7 @@ func (m *manager) maxRequests() int {
 
 // setRules puts the files' rules to work, and returns the names of those that are new, changed or gone.
 func (m *manager) setRules(ctx context.Context, given Rules) (changed []string, err error) {
-	schemas, err := m.planSchemas(ctx, given.Rules)
+	schemas, err := collectSchemas(ctx, given.Rules, m.planSchema)
 	if err != nil && !given.isLastGood {
 		return nil, err
 	}
@@ -209,7 +209,7 @@ func (m *manager) setRules(ctx context.Context, given Rules) (changed []string, 
 		}
 		m.crds = digest
 	}
-	schemas, err = m.installSchemas(ctx, schemas)
+	schemas, err = collectSchemas(ctx, schemas, m.installSchema)
 	if err != nil && !given.isLastGood {
 		return nil, err
 	}
@@ -220,25 +220,25 @@ func (m *manager) setRules(ctx context.Context, given Rules) (changed []string, 
 
 // run puts the files' rules to work, and the objects that can run beside them. The caller holds changing.
 func (m *manager) run(ctx context.Context, files []*rule.Rule, schemas ...*schemaCRD) (changed []string, err error) {
-	standings := m.objects.admitAndInstall(ctx, files)
-	err = m.webhooks.setRules(ctx, slices.Concat(files, rulesOf(standings)))
+	states := m.objects.admitAndInstall(ctx, files)
+	err = m.webhooks.setRules(ctx, slices.Concat(files, rulesOf(states)))
 	if err != nil && m.ClusterRules && ctx.Err() == nil {
 		// It may be only some objects that cannot be served.
-		standings = m.objects.admit(files, err)
-		err = m.webhooks.setRules(ctx, slices.Concat(files, rulesOf(standings)))
+		states = m.objects.admit(files, err)
+		err = m.webhooks.setRules(ctx, slices.Concat(files, rulesOf(states)))
 	}
 	if err != nil {
 		m.objects.retry()
 		return nil, err
 	}
-	rules := slices.Concat(files, rulesOf(standings))
+	rules := slices.Concat(files, rulesOf(states))
 	m.fileRules = files
 	m.metrics.SetRules(rules)
 	m.findings.setRules(rules)
-	m.firstPasses.setRules(rulesOf(standings))
+	m.firstPasses.setRules(rulesOf(states))
 	changed = m.pool.SetRules(rules)
-	m.setSchemas(rules, slices.Concat(schemas, schemasOf(standings)))
-	m.objects.publish(standings)
+	m.setSchemas(rules, slices.Concat(schemas, schemasOf(states)))
+	m.objects.publish(states)
 	m.hasRules.Store(true)
 	return changed, nil
 }

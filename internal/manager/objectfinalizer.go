@@ -24,7 +24,7 @@ func hasFinalizer(o object.Object) bool {
 // syncFinalizer keeps a Rule for as long as a parent may carry its finalizer. It returns the object as it
 // then is, or nil once it has let it go. A NamespacedRule gets none, and so never holds up its namespace.
 func (w *statusWriter) syncFinalizer(
-	ctx context.Context, s standing, runner controller.Runner, last *written, live object.Object, isDeleting bool,
+	ctx context.Context, s objectState, runner controller.Runner, last *written, live object.Object, isDeleting bool,
 ) (object.Object, error) {
 	var finalizers []any
 	for _, name := range live.Strings("metadata", "finalizers") {
@@ -64,7 +64,7 @@ func (w *statusWriter) syncFinalizer(
 }
 
 // waitsFor says why a deleted Rule must stay, or returns "".
-func (w *statusWriter) waitsFor(ctx context.Context, s standing, runner controller.Runner) (string, error) {
+func (w *statusWriter) waitsFor(ctx context.Context, s objectState, runner controller.Runner) (string, error) {
 	if runner == nil {
 		for _, other := range w.pool.Runners() {
 			if other.Loaded().Rule.HasName(s.name()) {
@@ -103,7 +103,7 @@ func describeWait(ruleName, kind string, keys []object.Key) string {
 }
 
 // unlessNoParents returns cause, unless no kind that the rule has watched is served, so that there are no parents.
-func (w *statusWriter) unlessNoParents(ctx context.Context, s standing, cause error) error {
+func (w *statusWriter) unlessNoParents(ctx context.Context, s objectState, cause error) error {
 	if errors.Is(cause, cache.ErrSyncing) {
 		return cause
 	}

@@ -75,7 +75,7 @@ func (w *statusWriter) writeLibrary(ctx context.Context, watch objectWatch, last
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err := w.patch(ctx, standing{watch: watch, key: observed.ID.Key}, live, object.Object{"status": object.MergePatch(live.Map("status"), next)})
+	_, err := w.patch(ctx, objectState{watch: watch, key: observed.ID.Key}, live, object.Object{"status": object.MergePatch(live.Map("status"), next)})
 	if err == nil && last.problem != "" {
 		w.Log.Error("a Library does not load", "library", observed.ID.Name, "error", last.problem)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // storeObjectOutcome stores with a rule's revisions what came of loading its object, for `kindred status` and the next start.
-func (w *statusWriter) storeObjectOutcome(ctx context.Context, s standing, last *written) error {
+func (w *statusWriter) storeObjectOutcome(ctx context.Context, s objectState, last *written) error {
 	if s.rule == nil {
 		last.outcome = ""
 		return nil
@@ -32,7 +32,7 @@ func (w *statusWriter) storeObjectOutcome(ctx context.Context, s standing, last 
 }
 
 // markUnloaded notes with the revisions of each deleted object that it has gone. They stay, for when it is applied again.
-func (w *statusWriter) markUnloaded(ctx context.Context, standings []standing, runners map[string]controller.Runner) {
+func (w *statusWriter) markUnloaded(ctx context.Context, states []objectState, runners map[string]controller.Runner) {
 	if w.Suspend || time.Now().Before(w.leftAfter) {
 		return
 	}
@@ -49,8 +49,8 @@ func (w *statusWriter) markUnloaded(ctx context.Context, standings []standing, r
 		errs = append(errs, err)
 	}
 	for name := range w.left {
-		mayRun := func(s standing) bool { return (s.isPending || s.rule != nil) && s.name() == name }
-		if runners[name] != nil || slices.ContainsFunc(standings, mayRun) {
+		mayRun := func(s objectState) bool { return (s.isPending || s.rule != nil) && s.name() == name }
+		if runners[name] != nil || slices.ContainsFunc(states, mayRun) {
 			continue
 		}
 		err := w.env.State.UpdateRollout(ctx, name, func(stored *state.Rollout) bool {

@@ -16,7 +16,7 @@ import (
 )
 
 // conditionOf says how a rule object stands. The runner is nil if nothing runs for it.
-func (m *manager) conditionOf(s standing, runner controller.Runner, isSettled bool) (ruleobject.Reason, string) {
+func (m *manager) conditionOf(s objectState, runner controller.Runner, isSettled bool) (ruleobject.Reason, string) {
 	switch {
 	case runner == nil:
 		return ruleobject.LoadFailed, "the rule does not run: " + errorText(s.err)

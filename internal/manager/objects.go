@@ -34,15 +34,15 @@ type objects struct {
 	wakeUp           chan struct{}
 	// loaders bounds the objects that are compiled at once.
 	loaders chan struct{}
-	// standings is what was last put to work, oldest first.
-	standings atomic.Pointer[[]standing]
+	// states is what was last put to work, oldest first.
+	states atomic.Pointer[[]objectState]
 
 	mu        sync.Mutex
 	entries   map[object.Key]*entry
 	libraries libraries
 	// loadingIn holds the namespaces that have a load under way. Each has one at a time, so that none keeps the others waiting.
 	loadingIn map[string]bool
-	// isDirty is set while the entries differ from the standings.
+	// isDirty is set while the entries differ from the states.
 	isDirty bool
 }
 

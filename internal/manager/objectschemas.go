@@ -13,14 +13,14 @@ const installTimeout = 20 * time.Second
 
 // admitAndInstall is admit, once each object that would run has the CRD of its schema. One whose CRD fails does not load.
 // Only an admitted object writes, so that none gets at the CRD of a running rule by its name or by `formerly`.
-func (o *objects) admitAndInstall(ctx context.Context, files []*rule.Rule) []standing {
+func (o *objects) admitAndInstall(ctx context.Context, files []*rule.Rule) []objectState {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	for {
-		standings := o.admit(files, nil)
+		states := o.admit(files, nil)
 		var installing sync.WaitGroup
 		isComplete := true
-		for _, s := range standings {
+		for _, s := range states {
 			if s.schema != nil && s.schema.Rule == s.rule && !s.schema.isInstalled {
 				isComplete = false
 				installing.Go(func() { o.install(ctx, s) })
@@ -28,12 +28,12 @@ func (o *objects) admitAndInstall(ctx context.Context, files []*rule.Rule) []sta
 		}
 		installing.Wait()
 		if isComplete {
-			return standings
+			return states
 		}
 	}
 }
 
-func (o *objects) install(ctx context.Context, s standing) {
+func (o *objects) install(ctx context.Context, s objectState) {
 	installed, err := o.installSchema(ctx, s.schema)
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -49,8 +49,8 @@ func (o *objects) install(ctx context.Context, s standing) {
 }
 
 // schemasOf returns the CRDs that have been installed for the objects.
-func schemasOf(standings []standing) (installed []*schemaCRD) {
-	for _, s := range standings {
+func schemasOf(states []objectState) (installed []*schemaCRD) {
+	for _, s := range states {
 		if s.schema != nil && s.schema.Rule == s.rule && s.schema.isInstalled {
 			installed = append(installed, s.schema)
 		}

@@ -82,13 +82,13 @@ func (o *objects) writeStatuses(leading context.Context) (stop func()) {
 }
 
 func (w *statusWriter) round(ctx context.Context) {
-	standings := w.all()
+	states := w.all()
 	runners := map[string]controller.Runner{}
 	for _, runner := range w.pool.Runners() {
 		runners[runner.Loaded().Rule.Name] = runner
 	}
-	remembered := make(map[object.Key]*written, len(standings))
-	for _, s := range standings {
+	remembered := make(map[object.Key]*written, len(states))
+	for _, s := range states {
 		last := w.written[s.key]
 		if last == nil {
 			last = &written{}
@@ -113,10 +113,10 @@ func (w *statusWriter) round(ctx context.Context) {
 	}
 	w.written = remembered
 	w.writeLibraries(ctx)
-	w.markUnloaded(ctx, standings, runners)
+	w.markUnloaded(ctx, states, runners)
 }
 
-func (w *statusWriter) write(ctx context.Context, s standing, runner controller.Runner, last *written) error {
+func (w *statusWriter) write(ctx context.Context, s objectState, runner controller.Runner, last *written) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	observed := s.watch.statuses.Get(s.key)
@@ -143,7 +143,7 @@ func (w *statusWriter) write(ctx context.Context, s standing, runner controller.
 	return errors.Join(w.writeStatus(ctx, s, runner, last, live), finalizerErr, outcomeErr)
 }
 
-func (w *statusWriter) writeStatus(ctx context.Context, s standing, runner controller.Runner, last *written, live object.Object) error {
+func (w *statusWriter) writeStatus(ctx context.Context, s objectState, runner controller.Runner, last *written, live object.Object) error {
 	shard := w.Scope.Shard
 	status := ruleobject.StatusOf(live)
 	before := status.ReportOf(shard.String(), shard.Count)
@@ -193,7 +193,7 @@ func (w *statusWriter) writeStatus(ctx context.Context, s standing, runner contr
 }
 
 // patch changes the status or else the metadata of just the version that was seen, and shows the cache the result.
-func (w *statusWriter) patch(ctx context.Context, s standing, live, patch object.Object) (object.Object, error) {
+func (w *statusWriter) patch(ctx context.Context, s objectState, live, patch object.Object) (object.Object, error) {
 	patch.Set(live.ResourceVersion(), "metadata", "resourceVersion")
 	kind := s.watch.statuses.Selection().Kind
 	response, _, err := w.env.Informers.Write(kind, s.key, s.watch.statuses, live.UID(), func() (object.Object, error) {

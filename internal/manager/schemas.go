@@ -81,28 +81,18 @@ func (m *manager) warnOfSchema(s *schemaCRD, text string) {
 	m.schemas.said[s.Rule.Name] = text
 }
 
-// planSchemas returns the plans that can be carried out, and why the others cannot.
-func (m *manager) planSchemas(ctx context.Context, rules []*rule.Rule) (planned []*schemaCRD, errs error) {
-	for _, r := range rules {
-		s, err := m.planSchema(ctx, r)
+// collectSchemas plans or installs each item. It returns the CRDs for which that has worked, and why it has not for the others.
+func collectSchemas[T *rule.Rule | *schemaCRD](
+	ctx context.Context, items []T, step func(context.Context, T) (*schemaCRD, error),
+) (done []*schemaCRD, errs error) {
+	for _, item := range items {
+		s, err := step(ctx, item)
 		if s != nil {
-			planned = append(planned, s)
+			done = append(done, s)
 		}
 		errs = errors.Join(errs, err)
 	}
-	return planned, errs
-}
-
-// installSchemas returns the CRDs that have been installed, and why the others have not.
-func (m *manager) installSchemas(ctx context.Context, planned []*schemaCRD) (installed []*schemaCRD, errs error) {
-	for _, plan := range planned {
-		s, err := m.installSchema(ctx, plan)
-		if s != nil {
-			installed = append(installed, s)
-		}
-		errs = errors.Join(errs, err)
-	}
-	return installed, errs
+	return done, errs
 }
 
 // setSchemas notes the CRDs that have been installed for the rules that now run, and forgets those of other rules.

@@ -18,31 +18,31 @@ const (
 // summaryOrder has the removals first.
 var summaryOrder = []Verb{Delete, Replace, undo, Create, Update, send, record, Status, Finalizers}
 
-// tally counts by action and kind.
-type tally map[tallyKey]int
+// changeCounts counts by action and kind.
+type changeCounts map[countKey]int
 
-type tallyKey struct {
+type countKey struct {
 	verb Verb
 	kind string
 }
 
-func (t tally) addChanges(changes []Change) {
+func (counts changeCounts) addChanges(changes []Change) {
 	for _, c := range changes {
-		t[tallyKey{c.Verb, c.ID.Kind}]++
+		counts[countKey{c.Verb, c.ID.Kind}]++
 	}
 }
 
-func (t tally) addPlan(plan *Plan) {
-	t.addChanges(plan.Changes)
+func (counts changeCounts) addPlan(plan *Plan) {
+	counts.addChanges(plan.Changes)
 	for _, request := range plan.Requests {
 		verb := send
 		if request.isUndo {
 			verb = undo
 		}
-		t[tallyKey{verb, "request"}]++
+		counts[countKey{verb, "request"}]++
 	}
 	for range plan.Events {
-		t[tallyKey{record, "Event"}]++
+		counts[countKey{record, "Event"}]++
 	}
 }
 
@@ -51,26 +51,26 @@ func (p Printer) Summary(crds []Change, forecasts []Forecast, plans []*Plan) str
 	var out strings.Builder
 	for _, f := range forecasts {
 		p.line(&out, "", "  ", span{bold, "rule " + f.Rule.Title() + ": revision " + f.Rule.Revision})
-		counts := tally{}
+		counts := changeCounts{}
 		for _, plan := range plans {
 			if plan.Rule == f.Rule.Title() {
 				counts.addPlan(plan)
 			}
 		}
-		p.tally(&out, counts)
+		p.counts(&out, counts)
 		p.verdict(&out, "  ", "", f)
 	}
 	if len(crds) > 0 {
 		p.line(&out, "", "  ", span{bold, "CRDs"})
-		counts := tally{}
+		counts := changeCounts{}
 		counts.addChanges(crds)
-		p.tally(&out, counts)
+		p.counts(&out, counts)
 	}
 	return out.String()
 }
 
-func (p Printer) tally(out *strings.Builder, counts tally) {
-	keys := slices.SortedFunc(maps.Keys(counts), func(a, b tallyKey) int {
+func (p Printer) counts(out *strings.Builder, counts changeCounts) {
+	keys := slices.SortedFunc(maps.Keys(counts), func(a, b countKey) int {
 		return cmp.Or(slices.Index(summaryOrder, a.verb)-slices.Index(summaryOrder, b.verb), cmp.Compare(a.kind, b.kind))
 	})
 	for _, key := range keys {

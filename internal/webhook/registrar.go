@@ -45,19 +45,19 @@ func (g *registrar) sync(ctx context.Context, rules []*rule.Rule, trust func([]b
 		// What cannot be seen must not be unregistered.
 		return []error{err}
 	}
-	wishes, owners, clashes := g.wishes(rules, kinds)
-	for t := range wishes {
+	desired, owners, clashes := g.desiredStates(rules, kinds)
+	for t := range desired {
 		g.open(t, now)
 	}
 	for t, r := range g.registrations {
-		err := r.sync(ctx, wishes[t], trust, now)
+		err := r.sync(ctx, desired[t], trust, now)
 		problems = append(problems, r.refused.problems()...)
 		switch {
-		case wishes[t] == nil && now.Sub(r.wanted) > watchAfterRemoval:
+		case desired[t] == nil && now.Sub(r.wanted) > watchAfterRemoval:
 			r.cache.Close()
 			delete(g.registrations, t)
 		case err == nil:
-		case wishes[t] != nil:
+		case desired[t] != nil:
 			problems = append(problems, &ruleError{owners[t], err})
 		case r.met && r.cache.Err() != nil:
 			// The permission has gone with the need for it.
@@ -111,11 +111,11 @@ func (g *registrar) resolve(ctx context.Context, rules []*rule.Rule) (kinds map[
 	return kinds, missing, nil
 }
 
-// wishes returns what is to be registered, and for which rules.
-func (g *registrar) wishes(rules []*rule.Rule, kinds map[*rule.Rule]object.Kind) (wishes map[target]wish, owners map[target][]string, clashes []error) {
+// desiredStates returns what is to be registered, and for which rules.
+func (g *registrar) desiredStates(rules []*rule.Rule, kinds map[*rule.Rule]object.Kind) (desired map[target]desiredState, owners map[target][]string, clashes []error) {
 	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule.Rule) bool { return kinds[r].Resource == "" })
 	slices.SortFunc(rules, func(a, b *rule.Rule) int { return strings.Compare(a.Name, b.Name) })
-	wishes, owners = map[target]wish{}, map[target][]string{}
+	desired, owners = map[target]desiredState{}, map[target][]string{}
 	for _, p := range phases() {
 		webhooks := func(bundle []byte) (entries []any) {
 			for _, r := range rules {
@@ -127,7 +127,7 @@ func (g *registrar) wishes(rules []*rule.Rule, kinds map[*rule.Rule]object.Kind)
 		}
 		configuration := target{p.kind, ConfigurationName(g.site.stateNamespace)}
 		if len(webhooks(nil)) > 0 {
-			wishes[configuration] = func(bundle []byte) any { return webhooks(bundle) }
+			desired[configuration] = func(bundle []byte) any { return webhooks(bundle) }
 		}
 		for _, r := range rules {
 			if p.has(r) {
@@ -140,14 +140,14 @@ func (g *registrar) wishes(rules []*rule.Rule, kinds map[*rule.Rule]object.Kind)
 		case !converts(r):
 		case !kinds[r].Custom:
 			clashes = append(clashes, errorOf(r, "the conversions of rule %s are not used, as %s is built in", r.Name, crd.name))
-		case wishes[crd] != nil || (r.IsObject && g.isConvertedByAnother(crd, r, kinds)):
+		case desired[crd] != nil || (r.IsObject && g.isConvertedByAnother(crd, r, kinds)):
 			clashes = append(clashes, errorOf(r, "the conversions of rule %s are not used, as another rule converts %s", r.Name, crd.name))
 		default:
-			wishes[crd] = func(bundle []byte) any { return g.site.conversion(r, bundle) }
+			desired[crd] = func(bundle []byte) any { return g.site.conversion(r, bundle) }
 			owners[crd] = []string{r.Name}
 		}
 	}
-	return wishes, owners, clashes
+	return desired, owners, clashes
 }
 
 // isConvertedByAnother reports whether a CRD calls another rule that still converts it, which a new object must not displace.

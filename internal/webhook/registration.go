@@ -28,20 +28,20 @@ const (
 // differ for as long as a rollout takes, or the kubelets' update of a ConfigMap.
 const rivalGracePeriod = 2 * time.Minute
 
-// wish returns what is to be registered with a bundle: a configuration's
-// webhooks or a CRD's conversion. A nil wish is for nothing to be.
-type wish func(bundle []byte) any
+// desiredState returns what is to be registered with a bundle: a configuration's
+// webhooks or a CRD's conversion. It is nil if nothing is to be registered.
+type desiredState func(bundle []byte) any
 
-// registration keeps one configuration, or one CRD's conversion, as wished.
+// registration keeps one configuration, or one CRD's conversion, in its desired state.
 type registration struct {
 	env   *controller.Env
 	kind  object.Kind
 	key   object.Key
 	cache *cache.Cache
-	// wanted is when there last was a wish, or the object was found left over.
+	// wanted is when there last was a desired state, or the object was found left over.
 	wanted time.Time
 
-	// digest is that of the wish, and met is set once the object has been seen to match it.
+	// digest is that of the desired state, and met is set once the object has been seen to match it.
 	digest string
 	met    bool
 	// writes counts those in a row; a fight with another writer slows down.
@@ -62,7 +62,7 @@ func (r *registration) isCRD() bool { return r.kind == cluster.CRDs() }
 // errLater says that a write is due, and is being put off.
 var errLater = errors.New("not yet")
 
-func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []byte, now time.Time) error {
+func (r *registration) sync(ctx context.Context, want desiredState, trust func([]byte) []byte, now time.Time) error {
 	unseen := r.cache.Err()
 	var stored object.Object
 	if seen := r.cache.Get(r.key); seen != nil {
@@ -70,8 +70,8 @@ func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []by
 	}
 	var desired any
 	digest := "none"
-	if w != nil {
-		desired, digest = w(trust(registeredBundle(stored))), object.Digest(w(trust(nil)))
+	if want != nil {
+		desired, digest = want(trust(registeredBundle(stored))), object.Digest(want(trust(nil)))
 		keepAddedRequirements(desired, stored, r.env.State.Namespace)
 	}
 	if digest != r.digest {
@@ -99,7 +99,7 @@ func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []by
 		return err
 	}
 	err := send()
-	if isRefusal(err) && w != nil && !r.isCRD() {
+	if isRefusal(err) && want != nil && !r.isCRD() {
 		r.refused = r.findRefusals(ctx, stored, desired, now)
 		if r.matches(stored, r.refused.without(desired, stored)) {
 			r.met = true
@@ -112,7 +112,7 @@ func (r *registration) sync(ctx context.Context, w wish, trust func([]byte) []by
 	if err == nil {
 		r.met = true
 		verb := "registered"
-		if w == nil {
+		if want == nil {
 			verb = "unregistered"
 		}
 		r.env.Log.Info(verb+" webhooks", "kind", r.kind.Kind, "name", r.key.Name)

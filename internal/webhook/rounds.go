@@ -130,21 +130,21 @@ func (s *Server) round(ctx context.Context) (problems []error) {
 
 // logProblems logs each problem once for as long as it stands.
 func (s *Server) logProblems(problems []error) {
-	standing := map[string]bool{}
+	current := map[string]bool{}
 	for _, err := range problems {
 		switch {
 		case err == nil:
 		case errors.Is(err, cache.ErrSyncing) || errors.Is(err, errLater):
 			// Between two attempts, what was said of the first still stands.
 			for text := range s.logged {
-				standing[text] = true
+				current[text] = true
 			}
 		default:
-			standing[err.Error()] = true
+			current[err.Error()] = true
 			if !s.logged[err.Error()] {
 				s.log.Error("cannot set up the webhooks; will retry", "error", err)
 			}
 		}
 	}
-	s.logged = standing
+	s.logged = current
 }

@@ -11,8 +11,8 @@ import (
 	"yamtam.io/kindred/internal/webhook"
 )
 
-// standing is what has come of one rule object. It is immutable.
-type standing struct {
+// objectState is what has come of one rule object. It is immutable.
+type objectState struct {
 	watch   objectWatch
 	key     object.Key
 	version version
@@ -25,10 +25,10 @@ type standing struct {
 	schema *schemaCRD
 }
 
-func (s standing) name() string { return rule.StoredName(s.key.Namespace, s.key.Name) }
+func (s objectState) name() string { return rule.StoredName(s.key.Namespace, s.key.Name) }
 
 // admit returns what would run beside the files' rules. With webhookErr, no object that has webhooks does.
-func (o *objects) admit(files []*rule.Rule, webhookErr error) []standing {
+func (o *objects) admit(files []*rule.Rule, webhookErr error) []objectState {
 	if o == nil {
 		return nil
 	}
@@ -37,11 +37,11 @@ func (o *objects) admit(files []*rule.Rule, webhookErr error) []standing {
 	// A refusal for the webhooks is tried again.
 	o.isDirty = webhookErr != nil
 	isRefused := func(r *rule.Rule) bool { return r != nil && webhookErr != nil && webhook.Needed([]*rule.Rule{r}) }
-	var standings []standing
+	var states []objectState
 	var candidates []ruleobject.Candidate
 	for _, key := range o.oldestFirst() {
 		e := o.entries[key]
-		s := standing{watch: e.watch, key: key, version: e.version(), isPending: e.isPending(), err: cmp.Or(e.refusal, e.loaded.err)}
+		s := objectState{watch: e.watch, key: key, version: e.version(), isPending: e.isPending(), err: cmp.Or(e.refusal, e.loaded.err)}
 		s.schema = e.loaded.schema
 		c := ruleobject.Candidate{Written: e.loaded.rule, LastGood: cmp.Or(e.lastGood, e.loaded.stored), IsDeleting: e.observed.Deleting}
 		if isRefused(c.Written) {
@@ -50,17 +50,17 @@ func (o *objects) admit(files []*rule.Rule, webhookErr error) []standing {
 		if isRefused(c.LastGood) {
 			c.LastGood = nil
 		}
-		standings = append(standings, s)
+		states = append(states, s)
 		candidates = append(candidates, c)
 	}
 	for i, verdict := range ruleobject.Admit(files, candidates) {
-		standings[i].rule = verdict.Rule
-		standings[i].err = cmp.Or(standings[i].err, verdict.Err)
+		states[i].rule = verdict.Rule
+		states[i].err = cmp.Or(states[i].err, verdict.Err)
 	}
-	return standings
+	return states
 }
 
-// retry has the objects admitted again, as the last standings were not put to work.
+// retry has the objects admitted again, as the last states were not put to work.
 func (o *objects) retry() {
 	if o != nil {
 		o.mu.Lock()
@@ -69,20 +69,20 @@ func (o *objects) retry() {
 	}
 }
 
-// publish notes that the standings have been put to work, and logs what is new in them.
-func (o *objects) publish(standings []standing) {
+// publish notes that the states have been put to work, and logs what is new in them.
+func (o *objects) publish(states []objectState) {
 	if o == nil {
 		return
 	}
-	before := map[object.Key]standing{}
+	before := map[object.Key]objectState{}
 	for _, s := range o.all() {
 		before[s.key] = s
 	}
-	o.standings.Store(&standings)
+	o.states.Store(&states)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	loaded := map[string]bool{}
-	for _, s := range standings {
+	for _, s := range states {
 		old := before[s.key]
 		delete(before, s.key)
 		if e := o.entries[s.key]; e != nil && s.rule != nil {
@@ -106,16 +106,16 @@ func (o *objects) publish(standings []standing) {
 	o.metrics.SetObjects(loaded)
 }
 
-// all returns the standings, which are none without --cluster-rules.
-func (o *objects) all() []standing {
-	if o == nil || o.standings.Load() == nil {
+// all returns the states, which are none without --cluster-rules.
+func (o *objects) all() []objectState {
+	if o == nil || o.states.Load() == nil {
 		return nil
 	}
-	return *o.standings.Load()
+	return *o.states.Load()
 }
 
-func rulesOf(standings []standing) (rules []*rule.Rule) {
-	for _, s := range standings {
+func rulesOf(states []objectState) (rules []*rule.Rule) {
+	for _, s := range states {
 		if s.rule != nil {
 			rules = append(rules, s.rule)
 		}
