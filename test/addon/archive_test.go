@@ -32,7 +32,7 @@ func expectChecksums(t *testing.T, dir, list string, names ...string) {
 
 func readBill(t *testing.T, path string) (bill object.Object) {
 	t.Helper()
-	must(t, json.Unmarshal(readFile(t, path), &bill))
+	harness.Must(t, json.Unmarshal(readFile(t, path), &bill))
 	if bill.Text("bomFormat") != "CycloneDX" || bill.Text("specVersion") != "1.6" {
 		t.Fatalf("%s is %s %s", path, bill.Text("bomFormat"), bill.Text("specVersion"))
 	}
@@ -53,11 +53,11 @@ func TestArchivesMatchTheirChecksums(t *testing.T) {
 	builtImage(t) // The tool is compiled once.
 	// Any Go program will do, and this one is small.
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	must(t, err)
+	harness.Must(t, err)
 	program := filepath.Join(strings.TrimSpace(string(goroot)), "bin", "gofmt")
 	dir, again := t.TempDir(), t.TempDir()
 	for _, out := range []string{dir, again} {
-		must(t, pack("archives", "-out", out, "-version", "v1.2.3", "-file", "../../README.md", "darwin-arm64="+program, "windows-amd64="+program))
+		harness.Must(t, pack("archives", "-out", out, "-version", "v1.2.3", "-file", "../../README.md", "darwin-arm64="+program, "windows-amd64="+program))
 	}
 	const darwin, windows = "kindred-v1.2.3-darwin-arm64", "kindred-v1.2.3-windows-amd64"
 	expectChecksums(t, dir, "checksums.txt", darwin+".tar.gz", darwin+".cdx.json", windows+".zip", windows+".cdx.json")
@@ -78,7 +78,7 @@ func TestArchivesMatchTheirChecksums(t *testing.T) {
 		}
 	}
 	archive, err := zip.OpenReader(filepath.Join(dir, windows+".zip"))
-	must(t, err)
+	harness.Must(t, err)
 	defer archive.Close()
 	var names []string
 	for _, f := range archive.File {
@@ -112,7 +112,7 @@ func TestImageHasChecksumsAndABillOfMaterials(t *testing.T) {
 		}
 	}
 	info, err := buildinfo.ReadFile(built.entrypoint())
-	must(t, err)
+	harness.Must(t, err)
 	for _, module := range info.Deps {
 		if got := listed[module.Path].Text("version"); got != module.Version {
 			t.Errorf("%s is listed at %q, and linked at %s", module.Path, got, module.Version)
@@ -129,7 +129,7 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 	t.Parallel()
 	e, dir := suite.Env(t), t.TempDir()
 	for _, name := range []string{"kubectl-kindred", "kubectl_complete-kindred"} {
-		must(t, os.Symlink(suite.Binary(t), filepath.Join(dir, name)))
+		harness.Must(t, os.Symlink(suite.Binary(t), filepath.Join(dir, name)))
 	}
 	for _, c := range []struct {
 		args           []string
@@ -162,11 +162,11 @@ func TestImageCanHoldHelm(t *testing.T) {
 	builtImage(t) // The tool is compiled once.
 	// Small static Go programs stand in for both, as packing the real ones takes long. `make test-image` runs the real ones.
 	folders, err := exec.Command("go", "env", "GOROOT", "GOTOOLDIR").Output()
-	must(t, err)
+	harness.Must(t, err)
 	goroot, tools, _ := strings.Cut(strings.TrimSpace(string(folders)), "\n")
 	program, helm := filepath.Join(goroot, "bin", "gofmt"), filepath.Join(tools, "asm")
 	dir, platform := t.TempDir(), "linux-"+runtime.GOARCH
-	must(t, pack("image", "-out", dir, "-helm-version", "v4.0.0", "-helm", platform+"="+helm, platform+"="+program))
+	harness.Must(t, pack("image", "-out", dir, "-helm-version", "v4.0.0", "-helm", platform+"="+helm, platform+"="+program))
 
 	base := "kindred-helm-image-" + runtime.GOARCH
 	expectChecksums(t, dir, "kindred-helm-image-checksums.txt", base+".tar", base+".cdx.json", "kindred-helm-image/index.json")

@@ -31,7 +31,7 @@ func (in *installation) installChart(chart string, flags ...string) {
 	in.helm(append([]string{"install", "kindred", chart}, flags...)...)
 	var err error
 	in.account, err = in.Plane.ServiceAccount(in.T.Context(), in.Namespace, "kindred")
-	must(in.T, err)
+	harness.Must(in.T, err)
 	awaitAnswer(in.Env, "yes", in.account.Name, "watch rules.kindred.yamtam.io -A")
 	awaitAnswer(in.Env, "yes", in.account.Name, "create leases")
 }
@@ -57,12 +57,12 @@ func (in *installation) startRelease(flags ...string) *harness.Kindred {
 	k := in.Launch(harness.Command{Args: args, User: in.account})
 	in.Eventually("the pod to be ready", func() error {
 		request, err := http.NewRequestWithContext(in.T.Context(), http.MethodGet, "http://"+probes+container.Text("readinessProbe", "httpGet", "path"), nil)
-		must(in.T, err)
+		harness.Must(in.T, err)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			return err
 		}
-		must(in.T, response.Body.Close())
+		harness.Must(in.T, response.Body.Close())
 		if response.StatusCode != http.StatusOK {
 			return errors.New(response.Status)
 		}
@@ -75,9 +75,9 @@ func (in *installation) startRelease(flags ...string) *harness.Kindred {
 func olderChart(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(chartDir)))
+	harness.Must(t, os.CopyFS(dir, os.DirFS(chartDir)))
 	path := filepath.Join(dir, "generated/crds.yaml")
-	must(t, os.WriteFile(path, bytes.ReplaceAll(readFile(t, path), []byte("name: Age\n"), []byte("name: Older\n")), 0o644))
+	harness.Must(t, os.WriteFile(path, bytes.ReplaceAll(readFile(t, path), []byte("name: Age\n"), []byte("name: Older\n")), 0o644))
 	return dir
 }
 

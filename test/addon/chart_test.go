@@ -25,7 +25,7 @@ const chartDir = "../../deploy/chart"
 func helmCommand(t testing.TB, args ...string) harness.Command {
 	t.Helper()
 	path, err := tool.Find(t.Context(), "helm")
-	must(t, err)
+	harness.Must(t, err)
 	home := t.TempDir()
 	return harness.Command{Binary: path, Args: args, Env: []string{"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home, "HELM_DATA_HOME=" + home}}
 }
@@ -50,9 +50,9 @@ func helmOffline(t *testing.T, values string, args ...string) ([]byte, error) {
 func renderChart(t *testing.T, values string) map[string]object.Object {
 	t.Helper()
 	out, err := helmOffline(t, values, "template", "kindred", chartDir, "--no-hooks")
-	must(t, err)
+	harness.Must(t, err)
 	objects, err := plane.Decode(out)
-	must(t, err)
+	harness.Must(t, err)
 	byName := map[string]object.Object{}
 	for _, o := range objects {
 		byName[o.Text("kind")+"/"+o.Name()] = o
@@ -63,7 +63,7 @@ func renderChart(t *testing.T, values string) map[string]object.Object {
 func TestChartPassesLint(t *testing.T) {
 	t.Parallel()
 	_, err := helmOffline(t, `{alerts: {enabled: true}, serviceMonitor: {enabled: true}}`, "lint", "--strict", chartDir)
-	must(t, err)
+	harness.Must(t, err)
 }
 
 func TestChartRendersWhatTheAddonDerives(t *testing.T) {
@@ -140,13 +140,13 @@ func TestChartLaysEachValueOver(t *testing.T) {
 	}
 	for key, file := range map[string]string{"ServiceMonitor/kindred": "servicemonitor.yaml", "PrometheusRule/kindred": "alerts.yaml"} {
 		want, err := plane.Decode(readFile(t, "../../deploy/monitoring/"+file))
-		must(t, err)
+		harness.Must(t, err)
 		if !object.Equal(rendered[key]["spec"], want[0]["spec"]) {
 			t.Errorf("%s differs from deploy/monitoring/%s", key, file)
 		}
 	}
 	unlimited := renderChart(t, `resources: {limits: {memory: null}}`)["Deployment/kindred"]
-	must(t, harness.Has(`spec: {template: {spec: {containers: [{env: null, resources: {requests: {memory: null}}}]}}}`)(unlimited))
+	harness.Must(t, harness.Has(`spec: {template: {spec: {containers: [{env: null, resources: {requests: {memory: null}}}]}}}`)(unlimited))
 }
 
 func TestChartRefusesWrongValues(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
 )
 
@@ -77,18 +78,18 @@ func (in *installation) unused() []grant {
 	return slices.DeleteFunc(in.grants(), func(g grant) bool { return slices.ContainsFunc(requests, g.allows) })
 }
 
-// wire stands between kindred and the server. It loses the first write to each
+// lossyProxy stands between kindred and the server. It loses the first write to each
 // resource, after which kindred must read the object, and notes the children applied.
-type wire struct {
+type lossyProxy struct {
 	mu      sync.Mutex
 	lost    map[string]bool
 	applied []object.Object
 }
 
-func (w *wire) wrap(server http.Handler) http.Handler {
-	w.lost = map[string]bool{}
+func (p *lossyProxy) wrap(server http.Handler) http.Handler {
+	p.lost = map[string]bool{}
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet && w.loses(r) {
+		if r.Method != http.MethodGet && p.loses(r) {
 			http.Error(out, "lost on the way", http.StatusBadGateway)
 			return
 		}
@@ -96,30 +97,30 @@ func (w *wire) wrap(server http.Handler) http.Handler {
 	})
 }
 
-func (w *wire) loses(r *http.Request) bool {
+func (p *lossyProxy) loses(r *http.Request) bool {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	var o object.Object
 	_ = json.Unmarshal(body, &o)
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	// A merge patch with no kind is for the parent.
 	kind := o.Text("kind")
 	switch {
 	case strings.Contains(r.Header.Get("Content-Type"), "apply-patch"):
-		w.applied = append(w.applied, o)
+		p.applied = append(p.applied, o)
 	case kind != "" && kind != "Secret":
 		return false
 	}
-	first := !w.lost[kind]
-	w.lost[kind] = true
+	first := !p.lost[kind]
+	p.lost[kind] = true
 	return first
 }
 
-func (w *wire) children() []object.Object {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Clone(w.applied)
+func (p *lossyProxy) children() []object.Object {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.applied)
 }
 
 // isCheckedOnAdmission takes g away, and reports whether the server then refuses a child that it accepts with g.
@@ -128,13 +129,13 @@ func (in *installation) isCheckedOnAdmission(g grant, children []object.Object) 
 	t := in.T
 	t.Helper()
 	client, err := plane.NewClient(in.Plane.Config(in.account))
-	must(t, err)
+	harness.Must(t, err)
 	try := func(child object.Object) error {
 		child = child.Clone()
 		delete(child.Map("metadata"), "uid")
 		delete(child.Map("metadata"), "resourceVersion")
 		resource, err := client.Resource(plane.KindOf(child), child.Namespace())
-		must(t, err)
+		harness.Must(t, err)
 		if g.verb == "delete" {
 			// To change the owner references of an object takes the right to delete it.
 			patch := `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": "a", "uid": "a"}]}}`

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
 )
 
 // pack runs the tool behind `make image` and `make dist`.
@@ -47,7 +48,7 @@ func builtImage(t testing.TB) *unpacked {
 	image.Lock()
 	defer image.Unlock()
 	if image.unpacked == nil {
-		must(t, pack("image", "-allow-dynamic", "-out", scratch, "linux-"+runtime.GOARCH+"="+suite.Binary(t)))
+		harness.Must(t, pack("image", "-allow-dynamic", "-out", scratch, "linux-"+runtime.GOARCH+"="+suite.Binary(t)))
 		image.unpacked = unpack(t, filepath.Join(scratch, "kindred-image"), filepath.Join(scratch, "root"))
 	}
 	return image.unpacked
@@ -65,7 +66,7 @@ func unpack(t testing.TB, layout, root string) *unpacked {
 		return data
 	}
 	decode := func(data []byte) (o object.Object) {
-		must(t, json.Unmarshal(data, &o))
+		harness.Must(t, json.Unmarshal(data, &o))
 		return o
 	}
 	platforms := decode(blob(decode(readFile(t, filepath.Join(layout, "index.json"))).Maps("manifests")[0])).Maps("manifests")
@@ -93,43 +94,43 @@ func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum25
 func readFile(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	harness.Must(t, err)
 	return data
 }
 
 func gunzip(t testing.TB, packed []byte) []byte {
 	t.Helper()
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	must(t, err)
+	harness.Must(t, err)
 	data, err := io.ReadAll(reader)
-	must(t, err)
+	harness.Must(t, err)
 	return data
 }
 
 func untar(t testing.TB, archive []byte, root string) {
 	t.Helper()
-	must(t, os.MkdirAll(root, 0o755))
+	harness.Must(t, os.MkdirAll(root, 0o755))
 	for reader := tar.NewReader(bytes.NewReader(archive)); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(t, err)
+		harness.Must(t, err)
 		path, info := filepath.Join(root, header.Name), header.FileInfo()
 		if info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o004 == 0 {
 			t.Errorf("%s has the mode %s: anyone must be able to read it, and not to change it", header.Name, info.Mode())
 		}
 		if info.IsDir() {
-			must(t, os.Mkdir(path, info.Mode().Perm()))
+			harness.Must(t, os.Mkdir(path, info.Mode().Perm()))
 			continue
 		}
 		if header.Typeflag == tar.TypeLink {
-			must(t, os.Link(filepath.Join(root, header.Linkname), path))
+			harness.Must(t, os.Link(filepath.Join(root, header.Linkname), path))
 			continue
 		}
 		content, err := io.ReadAll(reader)
-		must(t, err)
-		must(t, os.WriteFile(path, content, info.Mode().Perm()))
+		harness.Must(t, err)
+		harness.Must(t, os.WriteFile(path, content, info.Mode().Perm()))
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,7 +28,7 @@ func install(e *harness.Env, flags ...string) *installation {
 	in.apply(in.manifests(flags...))
 	var err error
 	in.account, err = e.Plane.ServiceAccount(e.T.Context(), in.Namespace, "kindred")
-	must(e.T, err)
+	harness.Must(e.T, err)
 	in.awaitGrants()
 	in.mount(in.Get("ConfigMap", "kindred-rules").Map("data"))
 	return in
@@ -49,7 +47,7 @@ func (in *installation) manifests(flags ...string) string {
 func (in *installation) apply(manifests string) {
 	in.T.Helper()
 	objects, err := plane.Decode([]byte(manifests))
-	must(in.T, err)
+	harness.Must(in.T, err)
 	in.objects = slices.DeleteFunc(objects, func(o object.Object) bool { return o.Text("kind") == "CustomResourceDefinition" })
 	in.ApplyObjects(in.objects...)
 }
@@ -69,42 +67,19 @@ func (in *installation) awaitGrants() {
 func (in *installation) awaitGrant(g grant, allowed bool) {
 	in.T.Helper()
 	resource, subresource, _ := strings.Cut(g.resource, "/")
-	review := object.Object{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": map[string]any{
-		"user": "system:serviceaccount:" + in.Namespace + ":" + cmp.Or(g.account, "kindred"),
-		"resourceAttributes": map[string]any{
-			"namespace": g.namespace, "group": g.group, "resource": resource, "subresource": subresource, "name": g.name, "verb": g.verb,
-		},
-	}}
-	in.Eventually(g.String(), func() error {
-		reply, err := in.Plane.Create(in.T.Context(), review)
-		if err == nil && reply.Get("status", "allowed") != allowed {
-			err = fmt.Errorf("the server says %v", reply["status"])
-		}
-		return err
-	})
+	in.WaitAccess("system:serviceaccount:"+in.Namespace+":"+cmp.Or(g.account, "kindred"), map[string]any{
+		"namespace": g.namespace, "group": g.group, "resource": resource, "subresource": subresource, "name": g.name, "verb": g.verb,
+	}, allowed)
 }
 
-// mount writes a ConfigMap's data as a kubelet does: into a new folder, to which it swaps a link.
+// mount puts a ConfigMap's data into the volume.
 func (in *installation) mount(data map[string]any) {
-	t := in.T
-	t.Helper()
-	dir, err := os.MkdirTemp(in.volume, "..2026_01_01_")
-	must(t, err)
+	in.T.Helper()
+	files := map[string]string{}
 	for key, text := range data {
-		must(t, os.WriteFile(filepath.Join(dir, key), fmt.Append(nil, text), 0o644))
+		files[key] = fmt.Sprint(text)
 	}
-	link := filepath.Join(in.volume, "..data")
-	old, _ := os.Readlink(link)
-	must(t, os.Symlink(filepath.Base(dir), link+"_tmp"))
-	must(t, os.Rename(link+"_tmp", link))
-	for key := range data {
-		if err := os.Symlink(filepath.Join("..data", key), filepath.Join(in.volume, key)); !os.IsExist(err) {
-			must(t, err)
-		}
-	}
-	if old != "" {
-		must(t, os.RemoveAll(filepath.Join(in.volume, old)))
-	}
+	harness.MountConfigMap(in.T, in.volume, files)
 }
 
 // start runs a Deployment's container. Only its addresses differ, as all share this machine's ports.
@@ -128,7 +103,7 @@ func (in *installation) start(deployment string, proxy func(http.Handler) http.H
 func (in *installation) requests() plane.Requests {
 	in.T.Helper()
 	requests, err := in.Plane.Requests(in.account)
-	must(in.T, err)
+	harness.Must(in.T, err)
 	return requests
 }
 

@@ -56,10 +56,10 @@ func withRolesAlone(e *harness.Env, scenario lifecycle.Scenario, flags []string)
 
 func acrossCluster(e *harness.Env, scenario lifecycle.Scenario, flags []string) {
 	var in *installation
-	var between wire
+	var proxy lossyProxy
 	k := scenario.Run(e, func(e *harness.Env, operator harness.Operator) *harness.Kindred {
 		in = install(e, slices.Concat(flags, operator.Flags)...)
-		return in.start("kindred", between.wrap)
+		return in.start("kindred", proxy.wrap)
 	})
 
 	// A ledger is updated when its rule has changed. The stored revision does that here, as the files are broken.
@@ -80,14 +80,14 @@ func acrossCluster(e *harness.Env, scenario lifecycle.Scenario, flags []string) 
 		}
 		return err
 	})
-	checkOrphanedChildren(e, in, scenario, &between)
+	checkOrphanedChildren(e, in, scenario, &proxy)
 	k.Stop()
 	in.expectNoRefusal()
 
 	for _, g := range in.unused() {
 		// It takes a long wait, which TestNamedGrantsAreEnough has.
 		isSlow := g.verb == "get" && g.resource == "namespaces" && scenario.Name == "backup-policy"
-		if !isSlow && !in.isCheckedOnAdmission(g, between.children()) {
+		if !isSlow && !in.isCheckedOnAdmission(g, proxy.children()) {
 			e.T.Errorf("nothing has needed the grant to %s", g)
 		}
 	}
@@ -95,7 +95,7 @@ func acrossCluster(e *harness.Env, scenario lifecycle.Scenario, flags []string) 
 
 // checkOrphanedChildren does what a scenario may leave out: a new parent's children lose their
 // owner references, and then a reload makes the rule give the parent up.
-func checkOrphanedChildren(e *harness.Env, in *installation, scenario lifecycle.Scenario, between *wire) {
+func checkOrphanedChildren(e *harness.Env, in *installation, scenario lifecycle.Scenario, proxy *lossyProxy) {
 	// The Namespaces of the shipped rules are kept, so only admission needs the grant to delete them.
 	isPending := func(g grant) bool { return (g.verb == "delete" || g.verb == "get") && g.resource != "namespaces" }
 	pending := slices.DeleteFunc(in.unused(), func(g grant) bool { return !isPending(g) })
@@ -103,21 +103,21 @@ func checkOrphanedChildren(e *harness.Env, in *installation, scenario lifecycle.
 		return
 	}
 	e.SetPodState(kubelet.Auto)
-	before := len(between.children())
+	before := len(proxy.children())
 	parent := e.ApplyFile("examples/" + scenario.Name + "/sample.yaml")
 	for _, g := range pending {
 		e.Eventually("a child for the grant to "+g.String(), func() error {
-			for _, child := range between.children()[before:] {
+			for _, child := range proxy.children()[before:] {
 				isWanted := g.verb == "get" || strings.HasPrefix(g.resource, strings.ToLower(child.Text("kind")))
 				if isWanted && e.In(child.Namespace()).Find(plane.KindOf(child), child.Name()) != nil {
 					return nil
 				}
 			}
-			return fmt.Errorf("there is none among %d", len(between.children())-before)
+			return fmt.Errorf("there is none among %d", len(proxy.children())-before)
 		})
 	}
 	if slices.ContainsFunc(pending, func(g grant) bool { return g.verb == "get" }) {
-		child := between.children()[before]
+		child := proxy.children()[before]
 		home := e.In(child.Namespace())
 		home.Wait(plane.KindOf(child), child.Name())
 		home.Patch(plane.KindOf(child), child.Name(), `metadata: {ownerReferences: null}`)
@@ -125,10 +125,10 @@ func checkOrphanedChildren(e *harness.Env, in *installation, scenario lifecycle.
 	}
 
 	rules, err := plane.Load(e.Path(scenario.Rules))
-	must(e.T, err)
+	harness.Must(e.T, err)
 	rules[0].Set(false, "spec", "watch", "when")
 	text, err := yaml.Marshal(rules[0])
-	must(e.T, err)
+	harness.Must(e.T, err)
 	in.mount(map[string]any{scenario.Name + ".yaml": string(text)})
 	e.Eventually("the children to be deleted", func() error {
 		if left := slices.DeleteFunc(in.unused(), func(g grant) bool { return !isPending(g) }); len(left) > 0 {

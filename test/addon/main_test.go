@@ -30,10 +30,3 @@ func TestMain(m *testing.M) {
 	_ = os.RemoveAll(scratch)
 	os.Exit(code)
 }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -19,7 +19,7 @@ import (
 func TestBaseIsInStep(t *testing.T) {
 	t.Parallel()
 	want, err := exec.Command("make", "-s", "--no-print-directory", "-C", "../..", "print-manifests", "KINDRED="+suite.Binary(t)).Output()
-	must(t, err)
+	harness.Must(t, err)
 	if diff := cmp.Diff(string(readFile(t, "../../deploy/kindred.yaml")), string(want)); diff != "" {
 		t.Errorf("deploy/kindred.yaml is out of date; run make manifests:\n%s", diff)
 	}
@@ -50,7 +50,7 @@ func TestDeployAndUndeploy(t *testing.T) {
 		`spec: {containers: [{image: "registry.example.com/kindred:v1", securityContext: {readOnlyRootFilesystem: true}}]}`,
 		fmt.Sprintf(`metadata: {labels: %s}`, flow(t, system.Get("Service", "kindred").Get("spec", "selector"))),
 	} {
-		must(t, harness.Has(check)(pod))
+		harness.Must(t, harness.Has(check)(pod))
 	}
 	laxer := object.Object{"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": "laxer"}, "spec": pod.Clone()["spec"]}
 	delete(laxer.Map("spec"), "securityContext")
@@ -97,7 +97,7 @@ func TestDeployAndUndeploy(t *testing.T) {
 func flow(t testing.TB, value any) string {
 	t.Helper()
 	data, err := json.Marshal(value)
-	must(t, err)
+	harness.Must(t, err)
 	return string(data)
 }
 

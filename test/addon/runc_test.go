@@ -87,8 +87,8 @@ func (in *installation) underRunc(layout string, work func()) {
 	built := unpack(t, in.Path(layout), filepath.Join(bundle, "rootfs"))
 	// The container shares this machine's network to reach the plane, so it must listen only on loopback.
 	config, err := json.Marshal(in.runtimeConfig(pod, built, "--metrics-bind-address=0", "--health-probe-bind-address="+probes))
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(bundle, "config.json"), config, 0o600))
+	harness.Must(t, err)
+	harness.Must(t, os.WriteFile(filepath.Join(bundle, "config.json"), config, 0o600))
 
 	stateDir, id, pidFile := t.TempDir(), in.Namespace+"-"+pod.Name(), filepath.Join(bundle, "pid")
 	// A container outlives a runc that is killed. After a clean stop there is nothing to delete.
@@ -155,9 +155,9 @@ func (in *installation) runtimeConfig(pod object.Object, built *unpacked, flags 
 	}
 
 	server, err := url.Parse(in.Plane.URL)
-	must(t, err)
+	harness.Must(t, err)
 	host, port, err := net.SplitHostPort(server.Host)
-	must(t, err)
+	harness.Must(t, err)
 	env := append(built.config.Strings("Env"), "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
 	for _, variable := range container.Maps("env") {
 		value := variable.Text("value")
@@ -196,7 +196,7 @@ func (in *installation) runtimeConfig(pod object.Object, built *unpacked, flags 
 			return id
 		}
 		id, err := strconv.ParseInt(ofImage, 10, 64)
-		must(t, err)
+		harness.Must(t, err)
 		return id
 	}
 	uid, gid, _ := strings.Cut(built.config.Text("User"), ":")
@@ -222,7 +222,7 @@ func (in *installation) layOut(pod, volume object.Object) string {
 	t.Helper()
 	dir := t.TempDir()
 	if volume.Map("emptyDir") != nil {
-		must(t, os.Chmod(dir, 0o777))
+		harness.Must(t, os.Chmod(dir, 0o777))
 		return dir
 	}
 	sources := volume.Maps("projected", "sources")
@@ -243,7 +243,7 @@ func (in *installation) layOut(pod, volume object.Object) string {
 			items := source.Maps("configMap", "items")
 			for _, item := range items {
 				binary, err := base64.StdEncoding.DecodeString(configMap.Text("binaryData", item.Text("key")))
-				must(t, err)
+				harness.Must(t, err)
 				files[item.Text("path")] = configMap.Text("data", item.Text("key")) + string(binary)
 			}
 			if len(items) == 0 {
@@ -255,10 +255,10 @@ func (in *installation) layOut(pod, volume object.Object) string {
 			t.Fatalf("this test cannot lay out the volume %v", source)
 		}
 	}
-	must(t, os.Chmod(dir, 0o755))
+	harness.Must(t, os.Chmod(dir, 0o755))
 	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+		harness.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	return dir
 }

@@ -73,7 +73,7 @@ func TestTheUndoOfARenamedStepTakesARotatedTokenOnlyIfItMust(t *testing.T) {
 
 	// With two accounts at the endpoint, nothing says which is meant.
 	renamed := s.endpoint("") + strings.Replace(signedTicket, "id: ticket", "id: renamed", 1)
-	c.write(c.k.RulesFile, rule(renamed+`
+	c.k.SetRules(rule(renamed + `
 	  - id: other
 	    http: {endpoint: api, path: /other, headers: {Authorization: Bearer other}}`))
 	c.k.Start()

@@ -104,7 +104,7 @@ func TestARenamedFinalizerTakesTheOldOnesPlace(t *testing.T) {
 	c.put("b", "{}", held(true))
 	c.k.Stop()
 	c.Delete("Thing", "b")
-	c.write(c.k.RulesFile, rule(spec+"\n  name: cases.test/mine"))
+	c.k.SetRules(rule(spec + "\n  name: cases.test/mine"))
 	c.k.Start()
 	c.Wait("Thing", "a", has("metadata: {finalizers: [cases.test/mine]}"))
 	c.WaitGone("Thing", "b")

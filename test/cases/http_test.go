@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"yamtam.io/kindred/test/harness"
 )
 
 // serve starts a service, and a rule that knows it as api.
@@ -115,7 +117,7 @@ func TestTLSTrustsTheCAFileAndTheTokenFileMayRotate(t *testing.T) {
 	c.run(s.endpoint("tokenFile: "+token)+send).put("a", "{to: one}", waiting("certificate"))
 	c.rewrite(s.endpoint("tokenFile: "+token+", caFile: "+c.File("ca.pem", string(c.Plane.CA))) + send)
 	c.Wait("Thing", "a", ready())
-	c.write(token, "second-token")
+	harness.WriteFile(t, token, "second-token")
 	c.put("a", "{to: two}", ready())
 	sends := s.expect("PUT /one", "PUT /two")
 	if a, b := sends[0].header.Get("Authorization"), sends[1].header.Get("Authorization"); a != "Bearer first-token" || b != "Bearer second-token" {

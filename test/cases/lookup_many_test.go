@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,18 +52,9 @@ func waitOwners(e *harness.Env, n int) {
 	}
 }
 
-func metric(k *harness.Kindred, name string) float64 {
-	var sum float64
-	for _, match := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(k.Metrics(), -1) {
-		value, _ := strconv.ParseFloat(match[1], 64)
-		sum += value
-	}
-	return sum
-}
-
 func (c *fixture) hasAtMostWatches(most float64) {
 	c.T.Helper()
-	if got := metric(c.k, "kindred_watches"); got == 0 || got > most {
+	if got := c.k.Sample("kindred_watches"); got <= 0 || got > most {
 		c.T.Errorf("kindred has %v watches, want at most %v", got, most)
 	}
 }

@@ -70,15 +70,8 @@ func (c *fixture) run(spec string, flags ...string) *fixture {
 func (c *fixture) rewrite(spec string) {
 	c.T.Helper()
 	c.k.Stop()
-	c.write(c.k.RulesFile, rule(spec))
+	c.k.SetRules(rule(spec))
 	c.k.Start()
-}
-
-func (c *fixture) write(path, text string) {
-	c.T.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		c.T.Fatal(err)
-	}
 }
 
 // put gives a parent its whole spec, then waits until it passes the checks.

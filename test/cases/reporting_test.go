@@ -55,7 +55,7 @@ func TestConditionsThatAnotherRuleHasTakenAreNeverNotSelected(t *testing.T) {
 			c.k.Stop()
 			c.Start(harness.Operator{Text: namedRule("other", watch+"steps: [{id: x, value: 1}]\nconditions: [{type: Ready, reason: Taken}]")})
 			taken := c.Wait(kind, "a", harness.Condition("Ready", "True", "Taken"))
-			c.write(c.k.RulesFile, rule(strings.Replace(watch, "}", ", selector: wrong}", 1)+harness.Dedent(optionalMap)))
+			c.k.SetRules(rule(strings.Replace(watch, "}", ", selector: wrong}", 1) + harness.Dedent(optionalMap)))
 			c.k.Start()
 			c.WaitGone("ConfigMap", "a")
 			c.Expect(kind, "a", harness.Unchanged(taken))

@@ -20,7 +20,7 @@ func TestAnOrphaningDeletionIsRememberedWhileTheRuleIsSuspended(t *testing.T) {
 	account := far.Get("ServiceAccount", "far")
 	c.k.Settle()
 	c.k.Mark()
-	c.write(c.k.RulesFile, rule(spec+"\n\tsuspend: true"))
+	c.k.SetRules(rule(spec + "\n\tsuspend: true"))
 	c.Eventually("the suspended rule to watch its parents", func() error {
 		if len(c.k.Requests().To("things").Where(func(r plane.Request) bool { return r.Verb == "watch" })) == 0 {
 			return errors.New("it does not yet")
@@ -30,7 +30,7 @@ func TestAnOrphaningDeletionIsRememberedWhileTheRuleIsSuspended(t *testing.T) {
 	c.k.Settle()
 	c.DeleteCascade("Thing", "a", metav1.DeletePropagationOrphan)
 	c.Wait("Thing", "a", has("metadata: {finalizers: ["+finalizer+"]}"))
-	c.write(c.k.RulesFile, rule(spec))
+	c.k.SetRules(rule(spec))
 	c.WaitGone("Thing", "a")
 	s.expectOnly(c, "PUT /one")
 	far.Expect("ServiceAccount", "far", sameUID(account))

@@ -28,20 +28,6 @@ func serveWithMetrics(t *testing.T, spec string) (*fixture, *service) {
 	return c, s
 }
 
-// parentless waits for the gauge of records and children without a parent.
-func (c *fixture) parentless(records, children int) {
-	c.T.Helper()
-	c.Eventually("the gauge", func() error {
-		metrics := c.k.Metrics()
-		for name, want := range map[string]int{"record": records, "child": children} {
-			if line := fmt.Sprintf("kindred_parentless_objects{rule=\"case\",type=%q} %d\n", name, want); !strings.Contains(metrics, line) {
-				return fmt.Errorf("there is no %s", line)
-			}
-		}
-		return nil
-	})
-}
-
 // follow runs the command that the log gives under a key, in the line with a text.
 func (c *fixture) follow(text, key string) {
 	c.T.Helper()
@@ -101,12 +87,12 @@ func TestARestoredParentTakesBackItsChildrenAndItsRecord(t *testing.T) {
 			run := restoreAnew(c.Env, "ConfigMap", "run", managedFields)
 			account := restoreAnew(far, "ServiceAccount", "far", managedFields)
 			c.k.Start()
-			c.parentless(1, 4)
+			c.k.WaitParentless("case", 1, 4)
 
 			c.put("a", "{}", ready())
-			c.parentless(1, 1)
+			c.k.WaitParentless("case", 1, 1)
 			parent := c.put("a", spec, ready(), held(true))
-			c.parentless(0, 0)
+			c.k.WaitParentless("case", 0, 0)
 			c.Expect("Secret", "a", sameUID(password), ownedBy(parent), has("data: {password: "+password.Text("data", "password")+"}"))
 			c.Expect("ConfigMap", "kept", sameUID(kept), unowned())
 			c.Expect("ConfigMap", "run", sameUID(run), ownedBy(parent))
@@ -139,10 +125,10 @@ func TestAnOrphaningDeletionUndoesNothing(t *testing.T) {
 	c.k.Start()
 	c.SetPodState(kubelet.Succeed)
 	c.WaitGone("Thing", "a")
-	c.parentless(1, 4)
+	c.k.WaitParentless("case", 1, 4)
 
 	parent := c.put("a", spec, ready())
-	c.parentless(0, 0)
+	c.k.WaitParentless("case", 0, 0)
 	c.Expect("Secret", "a", sameUID(password), ownedBy(parent))
 	far.Expect("ServiceAccount", "far", sameUID(account))
 	s.expectOnly(c, "PUT /one")
@@ -157,7 +143,7 @@ func TestAnInheritedRecordUndoesNothingUntilItIsToldTo(t *testing.T) {
 	c.put("a", "{}", ready(), held(true))
 	c.Delete("Thing", "a")
 	c.WaitGone("Thing", "a")
-	c.parentless(1, 1)
+	c.k.WaitParentless("case", 1, 1)
 	s.expectOnly(c, "PUT /one")
 
 	c.follow("a record has no parent", "finish")
@@ -165,7 +151,7 @@ func TestAnInheritedRecordUndoesNothingUntilItIsToldTo(t *testing.T) {
 	s.expect("PUT /one", "DELETE /one")
 	c.In(c.k.StateNamespace).WaitNames("Secret", "")
 	far.WaitGone("ServiceAccount", "far")
-	c.parentless(0, 0)
+	c.k.WaitParentless("case", 0, 0)
 }
 
 func TestARecordThatComesLateStaysAndIsCounted(t *testing.T) {
@@ -181,13 +167,13 @@ func TestARecordThatComesLateStaysAndIsCounted(t *testing.T) {
 		delete(late.Map("metadata"), field)
 	}
 	late = records.ApplyObjects(late)
-	c.parentless(1, 0)
+	c.k.WaitParentless("case", 1, 0)
 	c.Delete("Thing", "a")
 	c.WaitGone("Thing", "a")
 	s.expectOnly(c, "POST /tickets", "POST /tickets", "DELETE /tickets/id2")
 	records.Expect("Secret", late.Name(), harness.Unchanged(late))
 	c.follow("a record of an earlier parent", "drop")
-	c.parentless(0, 0)
+	c.k.WaitParentless("case", 0, 0)
 }
 
 func TestAKeptChildOfADeletedParentStillNeedsAdopting(t *testing.T) {
@@ -196,5 +182,5 @@ func TestAKeptChildOfADeletedParentStillNeedsAdopting(t *testing.T) {
 	c.Delete("Thing", "a")
 	c.put("a", "{data: {a: b}}", failed("left behind by Thing", "adopt"))
 	c.Expect("ConfigMap", "shared", has("metadata: {annotations: {kindred.yamtam.io/keep: left}}"))
-	c.parentless(0, 0)
+	c.k.WaitParentless("case", 0, 0)
 }

@@ -94,7 +94,7 @@ func TestEveryFormOfARulesFileMeansTheSame(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	once := func(text string) harness.Result {
-		c.write(c.k.RulesFile, text)
+		c.k.SetRules(text)
 		return c.Exec(harness.Command{Args: append(c.k.Args, "--once")})
 	}
 	for name, text := range map[string]string{"a mark and CRLF": "\ufeff" + strings.ReplaceAll(fancy, "\n", "\r\n"), "UTF-16": string(wide)} {

@@ -83,7 +83,7 @@ func TestAChildIsUpdatedAfterItsOldVersionIsRemoved(t *testing.T) {
 		return nil
 	})
 	c.put("a", "{size: 2}")
-	c.write(c.k.RulesFile, rule(spec("v2")))
+	c.k.SetRules(rule(spec("v2")))
 	if diff := c.Kindred("diff", "--rules", c.k.RulesFile, "--state-namespace", c.k.StateNamespace, "-n", c.Namespace); !strings.Contains(diff.Stdout, "-  dropped: x") {
 		t.Errorf("diff does not show the change: %s", diff)
 	}

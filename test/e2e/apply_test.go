@@ -8,6 +8,7 @@ import (
 
 	"yamtam.io/kindred/internal/cluster"
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
 )
 
 // kindred turns field validation off for an apply, which must not let a misspelt field pass.
@@ -15,7 +16,7 @@ func TestAnApplyRefusesUnknownFields(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
 	client, err := cluster.New(e.Plane.Config(e.Plane.Admin))
-	check(t, err)
+	harness.Must(t, err)
 	trials := object.Kind{GroupVersionKind: schema.GroupVersionKind{Group: "lab.example.org", Version: "v1", Kind: "Trial"}, Resource: "trials"}
 	for _, kind := range []object.Kind{cluster.ConfigMaps(), trials} {
 		for _, path := range [][]string{{"misspelt"}, {"metadata", "misspelt"}} {

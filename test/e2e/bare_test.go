@@ -78,7 +78,7 @@ func legacyAgents(t *testing.T, e *harness.Env) {
 	k.WaitReady()
 	e.Expect("CustomResourceDefinition", crdName, harness.Unchanged(crd))
 	e.ApplyFile("examples/yamtam-agent/crd.yaml")
-	e.Wait(kind, "my-agent", isReady(), harness.Has(`status: {observedGeneration: 1}`))
+	e.Wait(kind, "my-agent", harness.Ready(), harness.Has(`status: {observedGeneration: 1}`))
 }
 
 func crdAmongRules(t *testing.T, e *harness.Env) {
@@ -91,7 +91,7 @@ func crdAmongRules(t *testing.T, e *harness.Env) {
 	mustSucceed(t, runOnce(e, args...))
 	applyTrial(e, "first", `{}`)
 	result := mustSucceed(t, runOnce(e, args...))
-	e.Expect("Trial", "first", isReady())
+	e.Expect("Trial", "first", harness.Ready())
 	if writes := result.Requests.Writes().To("customresourcedefinitions"); len(writes) > 0 {
 		t.Errorf("a second start wrote the CRD again:%s", writes)
 	}

@@ -22,10 +22,9 @@ func TestShippedRulesAtTheEdges(t *testing.T) {
 	e.Start(operator)
 	e.ApplyFile("examples/backup-policy/setup.yaml")
 	sample := func(rule, name string) object.Object {
-		objects, err := plane.Load(e.Path("examples/" + rule + "/sample.yaml"))
-		check(t, err)
-		objects[0]["metadata"] = map[string]any{"name": name}
-		return objects[0]
+		parent := e.Example(rule)
+		parent["metadata"] = map[string]any{"name": name}
+		return parent
 	}
 
 	// As long as a name can be, with a digit first and a dot: unfit for a label or a Service.
@@ -53,12 +52,12 @@ func TestShippedRulesAtTheEdges(t *testing.T) {
 	}
 	e.Apply(`{apiVersion: example.cats.io/v1alpha1, kind: Cat, metadata: {name: ghost}, spec: {totalLives: 0}}`)
 
-	e.Wait("Cat", "ghost", isReady(), harness.Has(`status: {phase: Completed, currentLife: 0}`))
-	e.Wait("BackupPolicy", "often", isReady())
-	e.Wait("BackupPolicy", "weekdays", isReady())
-	e.Wait("BackupPolicy", "never", isHeldUp("not a cron schedule"), harness.Has(`status: {phase: Failed}`))
+	e.Wait("Cat", "ghost", harness.Ready(), harness.Has(`status: {phase: Completed, currentLife: 0}`))
+	e.Wait("BackupPolicy", "often", harness.Ready())
+	e.Wait("BackupPolicy", "weekdays", harness.Ready())
+	e.Wait("BackupPolicy", "never", harness.NotReady("not a cron schedule"), harness.Has(`status: {phase: Failed}`))
 	for _, parent := range parents {
-		e.Wait(plane.KindOf(parent), parent.Name(), isReady())
+		e.Wait(plane.KindOf(parent), parent.Name(), harness.Ready())
 		e.Delete(plane.KindOf(parent), parent.Name())
 	}
 	for _, parent := range parents {

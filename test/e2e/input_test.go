@@ -81,7 +81,7 @@ func TestParentThatCannotBeRenderedKeepsItsChild(t *testing.T) {
 		{`{name: Not_A_Name, heads: 5}`, "Not_A_Name"},
 	} {
 		applyTrial(e, "cake", test.spec)
-		e.Wait("Trial", "cake", isHeldUp("shares", test.says))
+		e.Wait("Trial", "cake", harness.NotReady("shares", test.says))
 		e.WaitEvent(parent, "Warning", test.says)
 		k.WaitLog("cake", test.says)
 	}
@@ -92,6 +92,6 @@ func TestParentThatCannotBeRenderedKeepsItsChild(t *testing.T) {
 
 	k.Start()
 	applyTrial(e, "cake", `{name: cake, heads: 5}`)
-	e.Wait("Trial", "cake", isReady())
+	e.Wait("Trial", "cake", harness.Ready())
 	e.Expect("ConfigMap", "cake", harness.Has(`data: {each: "20"}`))
 }

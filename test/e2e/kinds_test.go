@@ -28,11 +28,11 @@ func TestAnyCustomKindIsAParentOrAChild(t *testing.T) {
 	`)})
 
 	applyTrial(e, "x", `{depth: 2}`)
-	e.Wait("Trial", "x", isReady(), harness.Has(`status: {total: 3}`))
+	e.Wait("Trial", "x", harness.Ready(), harness.Has(`status: {total: 3}`))
 	e.WaitNames("ConfigMap", "kindred.yamtam.io/rule", "x", "xx", "xxx")
 
 	applyTrial(e, "x", `{depth: 1}`)
-	e.Wait("Trial", "x", isReady(), harness.Has(`status: {total: 2}`))
+	e.Wait("Trial", "x", harness.Ready(), harness.Has(`status: {total: 2}`))
 	e.WaitNames("ConfigMap", "kindred.yamtam.io/rule", "x", "xx")
 
 	e.Delete("Trial", "x")
@@ -68,7 +68,7 @@ func TestABuiltInKindIsAParent(t *testing.T) {
 		metadata: {name: web, labels: {balancer: mine}}
 		spec: {type: LoadBalancer, ports: [{port: 80}]}
 	`)
-	e.Wait("Service", "web", isReady(), harness.Has(`status: {loadBalancer: {ingress: [{hostname: web.example.com}]}}`))
+	e.Wait("Service", "web", harness.Ready(), harness.Has(`status: {loadBalancer: {ingress: [{hostname: web.example.com}]}}`))
 	e.Expect("ConfigMap", "web", harness.Has(`metadata: {ownerReferences: [{kind: Service, name: web, controller: true}]}`))
 
 	// A Service has no generation to tell of a change.

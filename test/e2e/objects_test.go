@@ -84,24 +84,12 @@ func awaitRoles(e *harness.Env, objects []object.Object) {
 		subject := binding.Maps("subjects")[0]
 		for _, policy := range objects[i].Maps("rules") {
 			resource, subresource, _ := strings.Cut(policy.Strings("resources")[0], "/")
-			awaitAllowed(e, "system:serviceaccount:"+subject.Text("namespace")+":"+subject.Text("name"), map[string]any{
+			e.WaitAccess("system:serviceaccount:"+subject.Text("namespace")+":"+subject.Text("name"), map[string]any{
 				"namespace": binding.Namespace(), "group": policy.Strings("apiGroups")[0], "resource": resource, "subresource": subresource,
 				"name": append(policy.Strings("resourceNames"), "")[0], "verb": policy.Strings("verbs")[0],
-			})
+			}, true)
 		}
 	}
-}
-
-func awaitAllowed(e *harness.Env, user string, attributes map[string]any) {
-	e.T.Helper()
-	review := object.Object{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": map[string]any{"user": user, "resourceAttributes": attributes}}
-	e.Eventually(fmt.Sprint(user, " to be allowed ", attributes), func() error {
-		reply, err := e.Plane.Create(e.T.Context(), review)
-		if err == nil && reply.Get("status", "allowed") != true {
-			err = fmt.Errorf("the server says %v", reply["status"])
-		}
-		return err
-	})
 }
 
 func expectNoRefusal(e *harness.Env, k *harness.Kindred) {
@@ -120,8 +108,8 @@ func newAdmin(e *harness.Env) plane.User {
 		e.T.Fatal(err)
 	}
 	e.Kubectl("create", "rolebinding", "admin", "--clusterrole=admin", "--user="+user.Name)
-	awaitAllowed(e, user.Name, map[string]any{"namespace": e.Namespace, "group": object.Domain, "resource": "namespacedrules", "verb": "create"})
-	awaitAllowed(e, user.Name, map[string]any{"namespace": e.Namespace, "resource": "serviceaccounts", "verb": "impersonate"})
+	e.WaitAccess(user.Name, map[string]any{"namespace": e.Namespace, "group": object.Domain, "resource": "namespacedrules", "verb": "create"}, true)
+	e.WaitAccess(user.Name, map[string]any{"namespace": e.Namespace, "resource": "serviceaccounts", "verb": "impersonate"}, true)
 	return user
 }
 
@@ -195,8 +183,8 @@ func TestWhatAClustersAdminPastesCompletesATeamsRule(t *testing.T) {
 	if pasted := e.Exec(harness.Command{Binary: "/bin/sh", Stdin: script}); pasted.Code != 0 || !strings.Contains(pasted.Stdout, ":granted created") {
 		t.Fatalf("%s\n%s", command, pasted)
 	}
-	awaitAllowed(e, "system:serviceaccount:"+e.Namespace+":kindred-rule-crd-resource",
-		map[string]any{"namespace": e.Namespace, "group": "crd.example.com", "resource": "crdresources", "verb": "list"})
+	e.WaitAccess("system:serviceaccount:"+e.Namespace+":kindred-rule-crd-resource",
+		map[string]any{"namespace": e.Namespace, "group": "crd.example.com", "resource": "crdresources", "verb": "list"}, true)
 	k := in.start(e, true)
 	e.ApplyFile("examples/crd-resource/sample.yaml")
 	e.Wait("CRDResource", "example", harness.Condition("Ready", "True"), harness.Has(`status: {bar: hello}`))

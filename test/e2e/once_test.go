@@ -39,7 +39,7 @@ func TestOnceDoesAllThatCanBeDone(t *testing.T) {
 	parent := e.ApplyFile("examples/crd-resource/sample.yaml")
 
 	mustSucceed(t, runOnce(e, args...))
-	e.Expect("CRDResource", "example", isReady())
+	e.Expect("CRDResource", "example", harness.Ready())
 	e.Expect("ConfigMap", "example")
 	if events := e.Events(parent); len(events) != 1 {
 		t.Errorf("the Events are %q, want one", events)
@@ -63,14 +63,14 @@ func TestOnceFailsOnlyForAFailedParent(t *testing.T) {
 	`))
 	applyTrial(e, "waiting", `{open: false}`)
 	mustSucceed(t, runOnce(e, rules))
-	e.Expect("Trial", "waiting", isHeldUp("gate"))
+	e.Expect("Trial", "waiting", harness.NotReady("gate"))
 
 	applyTrial(e, "broken", `{}`)
 	applyTrial(e, "waiting", `{open: true}`)
 	if result := runOnce(e, rules); result.Code != 1 || !strings.Contains(result.Stderr, "failed for "+e.Namespace+"/broken") {
 		t.Errorf("want exit code 1 and the failed parent's name: %s", result)
 	}
-	e.Expect("Trial", "waiting", isReady())
+	e.Expect("Trial", "waiting", harness.Ready())
 }
 
 func TestInstalledBinaryWorksOutsideTheCheckout(t *testing.T) {
@@ -100,7 +100,7 @@ func TestInstalledBinaryWorksOutsideTheCheckout(t *testing.T) {
 		t.Error("version prints nothing")
 	}
 	installed("validate", "--rules=crd-resource.yaml", "--crd=crd.yaml")
-	check(t, harness.Has(`data: {foo: hello}`)(e.Object(installed("render", "--rules=crd-resource.yaml", "-f", "sample.yaml"))))
+	harness.Must(t, harness.Has(`data: {foo: hello}`)(e.Object(installed("render", "--rules=crd-resource.yaml", "-f", "sample.yaml"))))
 	e.ApplyFile("examples/crd-resource/sample.yaml")
 	installed(once(e, "--rules=crd-resource.yaml", "--crd=crd.yaml").Args...)
 	e.Expect("ConfigMap", "example", harness.Has(`data: {foo: hello}`))

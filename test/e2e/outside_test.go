@@ -31,17 +31,17 @@ func failsAndRemovesNothing(e *harness.Env, says map[string]string) {
 		applyTrial(e, mode, `{mode: good}`)
 	}
 	for mode := range says {
-		e.Wait("Trial", mode, isReady())
+		e.Wait("Trial", mode, harness.Ready())
 		unchanged[mode] = harness.Unchanged(e.Get("ConfigMap", mode+"-a"))
 		applyTrial(e, mode, `{mode: `+mode+`}`)
 	}
 	for mode, text := range says {
-		trial := e.Wait("Trial", mode, isHeldUp("answer", text), harness.Has(`status: {failed: true}`))
+		trial := e.Wait("Trial", mode, harness.NotReady("answer", text), harness.Has(`status: {failed: true}`))
 		e.WaitEvent(trial, "Warning", text)
 		applyTrial(e, mode, `{mode: good}`)
 	}
 	for mode := range says {
-		e.Wait("Trial", mode, isReady())
+		e.Wait("Trial", mode, harness.Ready())
 		e.Expect("ConfigMap", mode+"-a", unchanged[mode])
 	}
 }
@@ -169,11 +169,11 @@ func TestHungServiceHoldsUpOnlyItsCallers(t *testing.T) {
 	e.Eventually("every call to hang", allHang)
 
 	applyTrial(e, "unrelated", `{calls: false}`)
-	e.Wait("Trial", "unrelated", isReady())
-	check(t, allHang())
+	e.Wait("Trial", "unrelated", harness.Ready())
+	harness.Must(t, allHang())
 
 	close(release)
 	for i := range stuck {
-		e.Wait("Trial", fmt.Sprint("stuck-", i), isReady())
+		e.Wait("Trial", fmt.Sprint("stuck-", i), harness.Ready())
 	}
 }

@@ -24,7 +24,7 @@ func TestBackupScripts(t *testing.T) {
 	}
 	t.Parallel()
 	rclone, err := tool.Find(t.Context(), "rclone")
-	check(t, err)
+	harness.Must(t, err)
 	const name = "postgres-nightly-backup"
 	e := suite.Env(t)
 	source, remote := t.TempDir(), t.TempDir()
@@ -51,14 +51,14 @@ func TestBackupScripts(t *testing.T) {
 	}
 
 	// A policy that never made a copy can be cleaned up.
-	check(t, run(cleanup, ""))
+	harness.Must(t, run(cleanup, ""))
 
 	// The sample keeps 14 days. The files' own times say nothing of a copy's age.
 	daysAgo := func(days int) string { return time.Now().UTC().AddDate(0, 0, -days).Format("20060102T150405Z") }
 	expired, unfinished, recent := daysAgo(15), daysAgo(20), daysAgo(13)
 	writeOld(t, source, "base/a table", "lost+found/junk")
-	check(t, os.Mkdir(filepath.Join(source, "empty"), 0o700))
-	check(t, os.Symlink("base/a table", filepath.Join(source, "link")))
+	harness.Must(t, os.Mkdir(filepath.Join(source, "empty"), 0o700))
+	harness.Must(t, os.Symlink("base/a table", filepath.Join(source, "link")))
 	writeOld(t, copies, expired+"/data", expired+".complete", unfinished+"/data", recent+"/data", recent+".complete", "notes/1999")
 	neighbour := filepath.Join(remote, e.Namespace, name+"-2")
 	writeOld(t, neighbour, expired+"/data")
@@ -71,7 +71,7 @@ func TestBackupScripts(t *testing.T) {
 		t.Errorf("a failed backup left %q of %q", after, before)
 	}
 
-	check(t, run(backup, source))
+	harness.Must(t, run(backup, source))
 	got := entries(t, copies)
 	if len(got) != 5 || !slices.Equal(got, []string{recent, recent + ".complete", got[2], got[2] + ".complete", "notes"}) {
 		t.Fatalf("the remote holds %q, want the copy %s, a new one and the notes", got, recent)
@@ -84,7 +84,7 @@ func TestBackupScripts(t *testing.T) {
 		t.Errorf("the copied link leads to %q (error: %v)", data, err)
 	}
 
-	check(t, run(cleanup, ""))
+	harness.Must(t, run(cleanup, ""))
 	if _, err := os.Stat(copies); !os.IsNotExist(err) {
 		t.Errorf("the cleanup left %q", entries(t, copies))
 	}
@@ -99,25 +99,18 @@ func writeOld(t *testing.T, dir string, names ...string) {
 	then := time.Now().AddDate(-1, 0, 0)
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		check(t, os.WriteFile(path, []byte(name), 0o600))
-		check(t, os.Chtimes(path, then, then))
+		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		harness.Must(t, os.WriteFile(path, []byte(name), 0o600))
+		harness.Must(t, os.Chtimes(path, then, then))
 	}
 }
 
 func entries(t *testing.T, dir string) (names []string) {
 	t.Helper()
 	found, err := os.ReadDir(dir)
-	check(t, err)
+	harness.Must(t, err)
 	for _, entry := range found {
 		names = append(names, entry.Name())
 	}
 	return names
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

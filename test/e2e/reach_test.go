@@ -56,7 +56,7 @@ func TestParentStaysInItsNamespace(t *testing.T) {
 		applyTrial(e, test.name, names.Replace(test.spec))
 	}
 	for _, test := range tests {
-		trial := e.Wait("Trial", test.name, isHeldUp(names.Replace(test.says)))
+		trial := e.Wait("Trial", test.name, harness.NotReady(names.Replace(test.says)))
 		if seen, _ := trial.Int("status", "seen"); seen > 0 {
 			t.Errorf("%s has seen a Secret", test.name)
 		}
@@ -109,7 +109,7 @@ func TestParentStaysWithinItsPartOfARequest(t *testing.T) {
 	applyTrial(e, "moved", `{segment: moved}`)
 
 	for i, segment := range escaped {
-		e.Wait("Trial", fmt.Sprint("escaped-", i), isReady())
+		e.Wait("Trial", fmt.Sprint("escaped-", i), harness.Ready())
 		stored, _ := got.Load(fmt.Sprint("escaped-", i))
 		r := stored.(*http.Request)
 		inPlace := strings.Count(r.URL.EscapedPath(), "/") == 3 && r.URL.Path == "/api/"+segment+"/info"
@@ -118,12 +118,12 @@ func TestParentStaysWithinItsPartOfARequest(t *testing.T) {
 		}
 	}
 	for _, test := range refused {
-		e.Wait("Trial", test.name, isHeldUp(test.says))
+		e.Wait("Trial", test.name, harness.NotReady(test.says))
 		if _, sent := got.Load(test.name); sent {
 			t.Errorf("a request was sent for %s", test.spec)
 		}
 	}
-	e.Wait("Trial", "moved", isHeldUp("redirects are not followed"))
+	e.Wait("Trial", "moved", harness.NotReady("redirects are not followed"))
 	if calls := elsewhere.Accepted(); len(calls) > 0 {
 		t.Errorf("another host got %q", calls)
 	}
@@ -151,7 +151,7 @@ func TestParentsTextIsNeverCode(t *testing.T) {
 	touch := "touch " + filepath.Join(dir, "ran")
 	text := fmt.Sprintf("'; %[1]s; \"; %[1]s; $(%[1]s) `%[1]s` ${self.metadata.uid}\n---\nkind: Secret", touch)
 	quoted, err := json.Marshal(text)
-	check(t, err)
+	harness.Must(t, err)
 	applyTrial(e, "text", fmt.Sprintf(`{text: %s}`, quoted))
 	child := e.Wait("ConfigMap", "text", harness.Has(`data: {private: x}`))
 	if got := child.Text("data", "text"); got != "<"+text+">" {

@@ -43,11 +43,7 @@ func renderAgreesWithRun(t *testing.T, bare *harness.Env) {
 
 			// The first run installs the CRD that the sample needs.
 			mustSucceed(t, runOnce(e, rules...))
-			sample, err := plane.Load(e.Path(example + "/sample.yaml"))
-			if err != nil {
-				t.Fatal(err)
-			}
-			if parent := e.ApplyObjects(sample...); parent.Namespace() != "" {
+			if parent := e.ApplyObjects(e.Example(scenario.Name)); parent.Namespace() != "" {
 				e = e.In(parent.Namespace())
 			}
 			// A dry run cannot make a Namespace and fill it, so the tenant's comes after run.
@@ -80,13 +76,10 @@ func renderAgreesWithRun(t *testing.T, bare *harness.Env) {
 
 // patchedAgreesWithRun gives render the live objects, and compares what it prints with what run makes of them.
 func patchedAgreesWithRun(t *testing.T, e *harness.Env, scenario lifecycle.Scenario) {
-	sample, err := plane.Load(e.Path("examples/" + scenario.Name + "/sample.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	sample[0].Set(e.Namespace+"-sample", "metadata", "name")
-	sample[0].Set("true", "metadata", "labels", e.Namespace)
-	parent := e.ApplyObjects(sample...)
+	sample := e.Example(scenario.Name)
+	sample.Set(e.Namespace+"-sample", "metadata", "name")
+	sample.Set("true", "metadata", "labels", e.Namespace)
+	parent := e.ApplyObjects(sample)
 	target := parent
 	switch scenario.Name {
 	case "reloader":

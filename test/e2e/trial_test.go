@@ -25,7 +25,3 @@ func applyTrial(e *harness.Env, name, spec string) object.Object {
 	e.T.Helper()
 	return e.Apply(fmt.Sprintf("apiVersion: lab.example.org/v1\nkind: Trial\nmetadata: {name: %s}\nspec: %s", name, spec))
 }
-
-func isReady() harness.Check { return harness.Condition("Ready", "True") }
-
-func isHeldUp(texts ...string) harness.Check { return harness.Condition("Ready", "False", texts...) }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -152,7 +151,7 @@ func TestAChildIsFoundWhenItsVersionIsNoLongerServed(t *testing.T) {
 				return nil
 			})
 			if strings.Contains(when, "dropped") {
-				replaceInFile(t, k.RulesFile, step, "apply: {apiVersion: v1, kind: ConfigMap}")
+				k.SetRules(strings.Replace(harness.ReadFile(t, k.RulesFile), step, "apply: {apiVersion: v1, kind: ConfigMap}", 1))
 			}
 			if when == "running" {
 				k.WaitLog("does not serve Gadget")
@@ -166,17 +165,6 @@ func TestAChildIsFoundWhenItsVersionIsNoLongerServed(t *testing.T) {
 				t.Error("the finalizer came off, and the child is still there")
 			}
 		})
-	}
-}
-
-func replaceInFile(t *testing.T, path, old, replacement string) {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = os.WriteFile(path, []byte(strings.Replace(string(text), old, replacement, 1)), 0o600)
-	}
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"yamtam.io/kindred/test/fault"
@@ -31,20 +30,6 @@ func converged(e *harness.Env, name, foo string) {
 	e.T.Helper()
 	e.Wait("ConfigMap", name, harness.Has("data: {foo: "+foo+"}"))
 	e.Wait("CRDResource", name, harness.Has("status: {bar: "+foo+"}"), harness.Condition("Ready", "True"))
-}
-
-// waitParentless waits for the gauge of records and children without a parent.
-func waitParentless(e *harness.Env, k *harness.Kindred, records, children int) {
-	e.T.Helper()
-	e.Eventually("the gauge", func() error {
-		metrics := k.Metrics()
-		for name, want := range map[string]int{"record": records, "child": children} {
-			if line := fmt.Sprintf("kindred_parentless_objects{rule=\"crd-resource\",type=%q} %d\n", name, want); !strings.Contains(metrics, line) {
-				return fmt.Errorf("there is no %s", line)
-			}
-		}
-		return nil
-	})
 }
 
 func recordName(e *harness.Env, parent string) string {
@@ -107,7 +92,7 @@ func TestMissesNoChangeMadeWhileWatchesAreBroken(t *testing.T) {
 			}
 			slices.Sort(records)
 			e.In(k.StateNamespace).WaitNames("Secret", "", records...)
-			waitParentless(e, k, parentless, 0)
+			k.WaitParentless("crd-resource", parentless, 0)
 			e.WaitGone("ConfigMap", "deleted")
 			if got := proxy.Count(fault.Expired); got != len(faults) {
 				t.Errorf("%d watches expired, want %d", got, len(faults))
@@ -167,7 +152,7 @@ func TestAStaleCacheDoesNotUndoOrphaning(t *testing.T) {
 	e.WaitGone("CRDResource", "a")
 	orphan := e.Expect("ConfigMap", "a", harness.Has("metadata: {ownerReferences: null}"))
 	proxy.Thaw()
-	waitParentless(e, k, 1, 1)
+	k.WaitParentless("crd-resource", 1, 1)
 	k.Quiet()
 	e.In(k.StateNamespace).Expect("Secret", record)
 	e.Expect("ConfigMap", "a", harness.Unchanged(orphan))

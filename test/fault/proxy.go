@@ -1,5 +1,6 @@
 // Package fault is a proxy that makes a real API server misbehave: it delays and
 // cuts watches and lists, answers with errors, and drops the answers to writes that succeeded.
+// It also has two outside services for rules to call, Routes and Boards.
 package fault
 
 import (
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"time"
 )
@@ -29,7 +31,7 @@ const (
 	Slow Kind = "slow"
 )
 
-const slowness = 300 * time.Millisecond
+const slowDelay = 300 * time.Millisecond
 
 // Kinds returns every kind of fault.
 func Kinds() []Kind { return []Kind{Throttled, Broken, Expired, Unanswered, Slow} }
@@ -133,7 +135,8 @@ func (p *Proxy) choose(r *http.Request) (chosen Kind, afterWrite func()) {
 	defer p.mu.Unlock()
 	for i, kind := range p.next {
 		if kind.fits(r) {
-			chosen, p.next = kind, append(p.next[:i:i], p.next[i+1:]...)
+			chosen = kind
+			p.next = slices.Delete(p.next, i, i+1)
 			break
 		}
 	}
@@ -154,7 +157,7 @@ func (p *Proxy) Wrap(server http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		kind, afterWrite := p.choose(r)
 		if kind == Slow {
-			time.Sleep(slowness)
+			time.Sleep(slowDelay)
 		}
 		switch {
 		case kind == Throttled:
@@ -172,7 +175,8 @@ func (p *Proxy) Wrap(server http.Handler) http.Handler {
 			p.serveList(server, w, r)
 		case isWrite(r):
 			recorded := httptest.NewRecorder()
-			if server.ServeHTTP(recorded, r); afterWrite != nil && recorded.Code < http.StatusMultipleChoices {
+			server.ServeHTTP(recorded, r)
+			if afterWrite != nil && recorded.Code < http.StatusMultipleChoices {
 				afterWrite()
 			}
 			if kind == Unanswered {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -58,13 +57,7 @@ func renameAfter(t *testing.T, status int, want string) {
 	`})
 	k.WaitLog(http.StatusText(status))
 	k.Stop()
-	text, err := os.ReadFile(k.RulesFile)
-	if err == nil {
-		err = os.WriteFile(k.RulesFile, []byte(strings.Replace(string(text), "before", "after", 1)), 0o600)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(strings.Replace(harness.ReadFile(t, k.RulesFile), "before", "after", 1))
 	e.Apply(resource("a", "new"))
 	mu.Lock()
 	down = false

@@ -27,7 +27,8 @@ func NewRoutes(t testing.TB, afterWrite func()) *Routes {
 			return
 		}
 		routes.mu.Lock()
-		if routes.requests++; r.Method == http.MethodDelete {
+		routes.requests++
+		if r.Method == http.MethodDelete {
 			delete(routes.byPath, r.URL.Path)
 		} else {
 			routes.byPath[r.URL.Path] = string(body)

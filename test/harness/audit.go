@@ -9,8 +9,8 @@ import (
 	"yamtam.io/kindred/test/plane"
 )
 
-// lull is how long kindred must send nothing to count as settled.
-const lull = 500 * time.Millisecond
+// settlePeriod is how long kindred must send nothing to count as settled.
+const settlePeriod = 500 * time.Millisecond
 
 // Requests returns what the process's user has asked of the API server since
 // Mark, or else ever, across restarts.
@@ -28,7 +28,7 @@ func (k *Kindred) Mark() {
 func (k *Kindred) allRequests() plane.Requests {
 	k.env.T.Helper()
 	requests, err := k.env.Plane.Requests(k.User)
-	must(k.env.T, err)
+	Must(k.env.T, err)
 	return requests
 }
 
@@ -41,7 +41,7 @@ func (k *Kindred) Settle() {
 		if !slices.ContainsFunc(requests, func(r plane.Request) bool { return r.Verb == "watch" }) {
 			return errors.New("it watches nothing yet")
 		}
-		if time.Since(requests[len(requests)-1].Time) < lull {
+		if time.Since(requests[len(requests)-1].Time) < settlePeriod {
 			return fmt.Errorf("its latest requests are:%s", requests[max(0, len(requests)-10):])
 		}
 		return nil

@@ -83,6 +83,12 @@ func Condition(conditionType, status string, texts ...string) Check {
 	}
 }
 
+// Ready is Condition for a Ready condition that is True.
+func Ready() Check { return Condition("Ready", "True") }
+
+// NotReady is Condition for a Ready condition that is False.
+func NotReady(texts ...string) Check { return Condition("Ready", "False", texts...) }
+
 func hasStatusSubresource(o object.Object) bool {
 	return slices.ContainsFunc(o.Maps("metadata", "managedFields"), func(entry object.Object) bool {
 		return entry.Text("subresource") == "status"

@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -49,7 +50,7 @@ func (e *Env) Kindred(args ...string) Result {
 func (e *Env) Released() string {
 	e.T.Helper()
 	path, err := plane.ReleasedKindred(e.context())
-	must(e.T, err)
+	Must(e.T, err)
 	return path
 }
 
@@ -61,6 +62,15 @@ func (e *Env) Kubectl(args ...string) string {
 		e.T.Fatalf("kubectl %s: %s", strings.Join(args, " "), result)
 	}
 	return result.Stdout
+}
+
+// ShellPath returns an entry for Command.Env with which a shell finds the suite's kindred and kubectl.
+func (e *Env) ShellPath() string {
+	e.T.Helper()
+	bin := e.T.TempDir()
+	Must(e.T, os.Symlink(e.suite.Binary(e.T), filepath.Join(bin, "kindred")))
+	Must(e.T, os.Symlink(e.Plane.Binaries.Kubectl, filepath.Join(bin, "kubectl")))
+	return "PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH")
 }
 
 // Exec runs a command to its end. Any exit code is the caller's to judge.
@@ -85,7 +95,7 @@ func (e *Env) prepare(command Command) *Kindred {
 	if command.User.Token == "" {
 		var err error
 		command.User, err = e.Plane.NewAdmin(e.context())
-		must(e.T, err)
+		Must(e.T, err)
 	}
 	command.Dir = e.Path(command.Dir)
 	server := e.Plane.URL
@@ -93,7 +103,7 @@ func (e *Env) prepare(command Command) *Kindred {
 		server = e.Proxy(command.Proxy)
 	}
 	k := &Kindred{Command: command, Kubeconfig: filepath.Join(e.T.TempDir(), "kubeconfig"), env: e}
-	must(e.T, e.Plane.WriteKubeconfig(k.Kubeconfig, command.User, server, e.Namespace))
+	Must(e.T, e.Plane.WriteKubeconfig(k.Kubeconfig, command.User, server, e.Namespace))
 	e.started.mu.Lock()
 	e.started.all = append(e.started.all, k)
 	e.started.mu.Unlock()

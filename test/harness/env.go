@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -67,7 +66,7 @@ func (e *Env) createNamespace(role string) string {
 	namespace := object.Object{"apiVersion": "v1", "kind": "Namespace"}
 	namespace.Set("t-"+name[:min(len(name), 24)]+"-"+role, "metadata", "generateName")
 	created, err := e.Plane.Create(e.context(), namespace)
-	must(e.T, err)
+	Must(e.T, err)
 	return created.Name()
 }
 
@@ -88,39 +87,5 @@ func (e *Env) SetPodStateFunc(decide func(pod object.Object) kubelet.PodState) {
 	e.T.Cleanup(func() { e.Plane.Kubelet.SetPodState(e.Namespace, nil) })
 }
 
-// User returns a new user with only these RBAC rules, given as a YAML list, in
-// all namespaces.
-func (e *Env) User(rules string) plane.User {
-	e.T.Helper()
-	user, err := e.Plane.NewUser(e.context())
-	must(e.T, err)
-	e.Grant(user, rules)
-	return user
-}
-
-// Grant replaces the RBAC rules of a user from User, and waits until they hold.
-func (e *Env) Grant(user plane.User, rules string) {
-	e.T.Helper()
-	list, _ := e.Object("rules:\n  " + strings.ReplaceAll(Dedent(rules), "\n", "\n  "))["rules"].([]any)
-	must(e.T, e.Plane.Grant(e.context(), user, list))
-}
-
 // context outlives the test's own, so that helpers work in cleanups too.
 func (e *Env) context() context.Context { return context.WithoutCancel(e.T.Context()) }
-
-// LetOwnNewKinds lets a ServiceAccount of the namespace make children of a kind that has just been defined. The API server's
-// check of owner references takes up to 30 seconds to learn of a kind, and is skipped for whoever may finalize anything.
-func (e *Env) LetOwnNewKinds(account string) {
-	e.T.Helper()
-	e.Apply(fmt.Sprintf(`
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: %[1]s-owners}
-rules: [{apiGroups: ["*"], resources: ["*/finalizers"], verbs: [update]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: %[1]s-owners}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s-owners}
-subjects: [{kind: ServiceAccount, namespace: %[1]s, name: %[2]s}]`, e.Namespace, account))
-}

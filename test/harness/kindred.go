@@ -53,7 +53,7 @@ func (k *Kindred) Start() {
 		cmd.Stdin = strings.NewReader(k.Stdin)
 	}
 	process, err := k.env.Plane.Group.Start(cmd)
-	must(t, err)
+	Must(t, err)
 	k.history = append(k.history, process)
 	k.expected.Store(process)
 }
@@ -64,7 +64,7 @@ func (k *Kindred) Process() *proc.Process { return k.history[len(k.history)-1] }
 // Stop sends SIGTERM, and fails the test unless the process exits 0.
 func (k *Kindred) Stop() {
 	k.env.T.Helper()
-	must(k.env.T, k.stop())
+	Must(k.env.T, k.stop())
 }
 
 func (k *Kindred) stop() error {

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
@@ -30,7 +31,7 @@ func (e *Env) ApplyFile(paths ...string) object.Object {
 	var last object.Object
 	for _, path := range paths {
 		objects, err := plane.Load(e.Path(path))
-		must(e.T, err)
+		Must(e.T, err)
 		for _, o := range objects {
 			if plane.KindOf(o) != "v1/Namespace" {
 				delete(o.Map("metadata"), "namespace")
@@ -69,11 +70,22 @@ func (e *Env) TryApply(o object.Object) (object.Object, error) {
 	return e.Plane.Apply(e.context(), o)
 }
 
+// DryRunCreate returns what the server would store for a new object, or its refusal.
+func (e *Env) DryRunCreate(o object.Object) (object.Object, error) {
+	e.T.Helper()
+	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	created, err := e.Resource(plane.KindOf(o)).Create(e.context(), &unstructured.Unstructured{Object: o}, options)
+	if err != nil {
+		return nil, err
+	}
+	return created.Object, nil
+}
+
 // Get reads an object that must exist.
 func (e *Env) Get(kind, name string) object.Object {
 	e.T.Helper()
 	o, err := e.Plane.Get(e.context(), kind, e.Namespace, name)
-	must(e.T, err)
+	Must(e.T, err)
 	return o
 }
 
@@ -82,7 +94,7 @@ func (e *Env) Find(kind, name string) object.Object {
 	e.T.Helper()
 	o, err := e.Plane.Get(e.context(), kind, e.Namespace, name)
 	if !apierrors.IsNotFound(err) {
-		must(e.T, err)
+		Must(e.T, err)
 	}
 	return o
 }
@@ -91,7 +103,7 @@ func (e *Env) Find(kind, name string) object.Object {
 func (e *Env) List(kind, selector string) []object.Object {
 	e.T.Helper()
 	objects, err := e.Plane.List(e.context(), kind, e.Namespace, selector)
-	must(e.T, err)
+	Must(e.T, err)
 	return objects
 }
 
@@ -122,7 +134,7 @@ func (e *Env) SetStatus(kind, name, status string) object.Object {
 func (e *Env) patch(kind, name string, patch object.Object, subresource ...string) object.Object {
 	e.T.Helper()
 	data, err := json.Marshal(patch)
-	must(e.T, err)
+	Must(e.T, err)
 	options := metav1.PatchOptions{FieldManager: plane.FieldManager, FieldValidation: metav1.FieldValidationStrict}
 	patched, err := e.Resource(kind).Patch(e.context(), name, types.MergePatchType, data, options, subresource...)
 	if err != nil {
@@ -140,14 +152,14 @@ func (e *Env) Delete(kind, name string) {
 // DeleteCascade is Delete with a choice of what becomes of the dependents.
 func (e *Env) DeleteCascade(kind, name string, policy metav1.DeletionPropagation) {
 	e.T.Helper()
-	must(e.T, e.Resource(kind).Delete(e.context(), name, metav1.DeleteOptions{PropagationPolicy: &policy}))
+	Must(e.T, e.Resource(kind).Delete(e.context(), name, metav1.DeleteOptions{PropagationPolicy: &policy}))
 }
 
 // Resource returns the dynamic client of a kind, for what Env lacks.
 func (e *Env) Resource(kind string) dynamic.ResourceInterface {
 	e.T.Helper()
 	resource, err := e.Plane.Resource(kind, e.Namespace)
-	must(e.T, err)
+	Must(e.T, err)
 	return resource
 }
 
@@ -157,7 +169,7 @@ func (e *Env) Events(o object.Object) []string {
 	e.T.Helper()
 	list, err := e.In(o.Namespace()).Resource("v1/Event").List(e.context(),
 		metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(o.UID())})
-	must(e.T, err)
+	Must(e.T, err)
 	var lines []string
 	for _, item := range list.Items {
 		event := object.Object(item.Object)

@@ -2,8 +2,6 @@ package harness
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"net/http"
 
 	"yamtam.io/kindred/test/plane"
@@ -74,68 +72,16 @@ func (e *Env) Start(operator Operator) *Kindred {
 	return k
 }
 
+// SetRules replaces the file that holds an Operator's Text. It does not dedent the text.
+func (k *Kindred) SetRules(text string) {
+	k.env.T.Helper()
+	WriteFile(k.env.T, k.RulesFile, text)
+}
+
 // FreeAddress returns a loopback host:port that nothing listens on.
 func (e *Env) FreeAddress() string {
 	e.T.Helper()
 	address, err := proc.FreeAddress()
-	must(e.T, err)
+	Must(e.T, err)
 	return address
-}
-
-// WaitReady waits until /readyz answers 200. It needs Operator.Probes.
-func (k *Kindred) WaitReady() {
-	k.env.T.Helper()
-	k.env.Eventually("kindred to be ready", func() error {
-		if code, body := k.Probe("/readyz"); code != http.StatusOK {
-			return fmt.Errorf("/readyz answers %d: %s", code, body)
-		}
-		return nil
-	})
-}
-
-// Probe asks for /healthz or /readyz. With no answer, the code is 0 and the
-// body says why. It needs Operator.Probes.
-func (k *Kindred) Probe(path string) (code int, body string) {
-	k.env.T.Helper()
-	if k.probes == "" {
-		k.env.T.Fatal("start kindred with Operator.Probes")
-	}
-	return fetch("http://" + k.probes + path)
-}
-
-// MetricsAddress returns the host:port of /metrics. It needs Operator.Metrics.
-func (k *Kindred) MetricsAddress() string {
-	k.env.T.Helper()
-	if k.metrics == "" {
-		k.env.T.Fatal("start kindred with Operator.Metrics")
-	}
-	return k.metrics
-}
-
-// Metrics returns the text of /metrics. It needs Operator.Metrics.
-func (k *Kindred) Metrics() string {
-	k.env.T.Helper()
-	var code int
-	var body string
-	k.env.Eventually("/metrics", func() error {
-		code, body = fetch("http://" + k.MetricsAddress() + "/metrics")
-		if code != http.StatusOK {
-			return fmt.Errorf("it answers %d: %s", code, body)
-		}
-		return nil
-	})
-	return body
-}
-
-func fetch(url string) (code int, body string) {
-	response, err := (&http.Client{Timeout: waitTimeout}).Get(url)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer func() { _ = response.Body.Close() }()
-	data, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err.Error()
-	}
-	return response.StatusCode, string(data)
 }

@@ -20,9 +20,9 @@ import (
 func (e *Env) Proxy(wrap func(server http.Handler) http.Handler) string {
 	e.T.Helper()
 	target, err := url.Parse(e.Plane.URL)
-	must(e.T, err)
+	Must(e.T, err)
 	transport, err := rest.TransportFor(e.Plane.Config(plane.User{}))
-	must(e.T, err)
+	Must(e.T, err)
 	// Broken connections are what a proxy is put in for.
 	silent := log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(wrap(withWholeBody(&httputil.ReverseProxy{

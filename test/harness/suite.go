@@ -96,7 +96,7 @@ func (s *Suite) Run(m *testing.M) int {
 // Env gives a test a new namespace on the shared plane.
 func (s *Suite) Env(t testing.TB) *Env {
 	t.Helper()
-	must(t, s.start())
+	Must(t, s.start())
 	return newEnv(t, s, s.shared)
 }
 
@@ -105,8 +105,8 @@ func (s *Suite) Env(t testing.TB) *Env {
 func (s *Suite) Private(t testing.TB, options Options) *Env {
 	t.Helper()
 	p, err := startPlane(options)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Stop()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, p.Stop()) })
 	return newEnv(t, s, p)
 }
 
@@ -117,7 +117,7 @@ func (s *Suite) Binary(t testing.TB) string {
 		t.Fatal("TestMain must call the suite's Run")
 	}
 	path, err := s.binary()
-	must(t, err)
+	Must(t, err)
 	return path
 }
 
@@ -151,7 +151,8 @@ func startPlane(options Options) (*plane.Plane, error) {
 	return plane.Start(context.Background(), settings)
 }
 
-func must(t testing.TB, err error) {
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -1,8 +1,6 @@
 package harness
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 
 	"yamtam.io/kindred/internal/object"
@@ -37,28 +35,4 @@ func (e *Env) Object(text string) object.Object {
 		e.T.Fatalf("want one YAML document, got %d:\n%s", len(objects), Dedent(text))
 	}
 	return objects[0]
-}
-
-// Path returns the absolute path of a file of the checkout, or of testdata.
-func (e *Env) Path(path string) string {
-	e.T.Helper()
-	path, err := resolve(path)
-	must(e.T, err)
-	return path
-}
-
-// File writes text to a file in a new temporary folder, and returns its path.
-func (e *Env) File(name, text string) string {
-	e.T.Helper()
-	path := filepath.Join(e.T.TempDir(), name)
-	must(e.T, os.WriteFile(path, []byte(Dedent(text)), 0o600))
-	return path
-}
-
-func resolve(path string) (string, error) {
-	if filepath.IsAbs(path) || strings.HasPrefix(path, "testdata/") {
-		return filepath.Abs(path)
-	}
-	root, err := plane.Root()
-	return filepath.Join(root, path), err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -99,9 +98,7 @@ func (g *guarded) restart(text string, meanwhile func()) {
 	g.T.Helper()
 	g.k.Stop()
 	g.shown = append(g.shown, g.k.Logs())
-	if err := os.WriteFile(g.k.RulesFile, []byte(text), 0o600); err != nil {
-		g.T.Fatal(err)
-	}
+	g.k.SetRules(text)
 	meanwhile()
 	g.k.Start()
 }

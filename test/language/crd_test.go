@@ -3,7 +3,6 @@ package language
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -50,9 +49,7 @@ func (d *definer) start(operator harness.Operator) {
 
 func (d *definer) rewrite(text string) {
 	d.T.Helper()
-	if err := os.WriteFile(d.k.RulesFile, []byte(text), 0o600); err != nil {
-		d.T.Fatal(err)
-	}
+	d.k.SetRules(text)
 }
 
 func (d *definer) parent(e *harness.Env, name, spec string) {

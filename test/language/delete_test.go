@@ -3,7 +3,6 @@ package language
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -65,9 +64,7 @@ func (d *deleter) waitConflict(resource string) {
 
 func (d *deleter) rewrite(spec string) {
 	d.T.Helper()
-	if err := os.WriteFile(d.k.RulesFile, []byte(deleterRule(spec)), 0o600); err != nil {
-		d.T.Fatal(err)
-	}
+	d.k.SetRules(deleterRule(spec))
 }
 
 func TestDeleteTakesWhatComesBackAndStaysInReach(t *testing.T) {

@@ -28,11 +28,6 @@ func TestAnEditOfALibraryReachesItsUsersAndIsStoredWithThem(t *testing.T) {
 	e := suite.Env(t)
 	library, rule := librariesOfTheManual(t)
 	path := e.File("std.yaml", library)
-	write := func(text string) {
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
 	site := func(name string) {
 		e.Apply(`{apiVersion: web.example.com/v1, kind: Site, metadata: {name: ` + name + `, labels: {team: shop}}, spec: {}}`)
 	}
@@ -48,12 +43,12 @@ func TestAnEditOfALibraryReachesItsUsersAndIsStoredWithThem(t *testing.T) {
 	site("one")
 
 	edited := strings.Replace(library, " team: ", " owner: ", 1)
-	write(edited)
+	harness.WriteFile(t, path, edited)
 	e.Wait("ConfigMap", "one", labelled("one", "owner"))
 	k.Settle()
 
 	k.Stop()
-	write(strings.Replace(edited, "owner.metadata.name", "self.metadata.name", 1))
+	harness.WriteFile(t, path, strings.Replace(edited, "owner.metadata.name", "self.metadata.name", 1))
 	site("two")
 	k.Start()
 	k.WaitLog("`self` is not an argument of `std.name`")
@@ -92,9 +87,7 @@ func TestARecordedUndoNeedsItsLibraryNoLonger(t *testing.T) {
 	})
 
 	withoutStep, _, _ := strings.Cut(plain, "  status:")
-	if err := os.WriteFile(k.RulesFile, []byte(withoutStep), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(withoutStep)
 	k.Start()
 	e.Eventually("the undo", func() error {
 		if titles := boards.Titles(); len(titles) > 0 {

@@ -119,9 +119,7 @@ func TestAnOrderedSetOfPodsIsMadeRolledAndTornDownInOrder(t *testing.T) {
 	allow("")
 	k.Stop()
 	withArgs := strings.Replace(orderedPodsOfTheManual(t), "- name: web\n", "- name: web\n              args: [new]\n", 1)
-	if err := os.WriteFile(k.RulesFile, []byte(withArgs), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(withArgs)
 	k.Start()
 	awaits("Pod web-0: it is not ready")
 	e.Expect("Pod", "web-0", harness.Replaces(old[0]))
@@ -215,9 +213,7 @@ func TestANetworkOutlastsItsDatabase(t *testing.T) {
 
 	// All the steps leave the rule while kindred is down, so only what is stored tells the order.
 	k.Stop()
-	if err := os.WriteFile(k.RulesFile, []byte(orderedHead), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(orderedHead)
 	k.Start()
 	leaves("dropped", settle)
 	e.Wait("Thing", "dropped", harness.Has("metadata: {finalizers: null}"))
@@ -265,9 +261,7 @@ func TestRemovalsThatWaitTheirTurnCountAgainstMaxDeletions(t *testing.T) {
 	e.Wait("Thing", "a", harness.Condition("Ready", "True"))
 	slowToLeave(e, "ConfigMap", "b", "c", "d")
 	k.Stop()
-	if err := os.WriteFile(k.RulesFile, []byte(text("[a]")), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(text("[a]"))
 	k.Start()
 	k.WaitLog("the change is held", "3 ConfigMap")
 	e.Expect("ConfigMap", "d", isLeaving(false))
@@ -336,9 +330,7 @@ func TestGivingAndTakingAnOrderReplacesNoChild(t *testing.T) {
 	runWith := func(text, position, finalizers string) {
 		t.Helper()
 		k.Stop()
-		if err := os.WriteFile(k.RulesFile, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		k.SetRules(text)
 		k.Start()
 		e.Wait("Pod", "q", harness.Has("metadata: {annotations: {"+object.AnnotationPosition+": "+position+"}}"))
 		e.Wait("Thing", "a", harness.Has("metadata: {finalizers: "+finalizers+"}"))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -60,9 +59,7 @@ func (p *patcher) remove(name string) {
 
 func (p *patcher) rewrite(text string) {
 	p.T.Helper()
-	if err := os.WriteFile(p.k.RulesFile, []byte(text), 0o600); err != nil {
-		p.T.Fatal(err)
-	}
+	p.k.SetRules(text)
 }
 
 func patchIsReady() harness.Check { return harness.Condition("Ready", "True") }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -159,9 +158,7 @@ func TestAResourceOfTheReleaseIsKeptInPlace(t *testing.T) {
 	}
 
 	// A limit of no deletions holds up neither an update nor a remake.
-	if err := os.WriteFile(k.RulesFile, []byte(changed), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	k.SetRules(changed)
 	k.Restart()
 	e.Eventually("the update", hasBoard(e, boards, "1", "first!"))
 	k.WaitLog("sent", "PUT /boards/1", "the request has changed")

@@ -19,23 +19,23 @@ func yamtamAgent(s *fixture) {
 
 	s.SetPodState(kubelet.Hold)
 	agent := s.ApplyObjects(s.sample())
-	s.Wait(kind, name, has(`status: {phase: Pending, ready: false}`), notReady())
+	s.Wait(kind, name, has(`status: {phase: Pending, ready: false}`), harness.NotReady())
 	s.Wait("Deployment", name, has(`spec: {replicas: 2}`), runs("fast", "search,summarize", "100m"))
 
 	// A change before the first rollout is over.
 	s.Patch(kind, name, `spec: {tier: power, replicas: 1}`)
 	s.Wait("Deployment", name, has(`spec: {replicas: 1}`), runs("power", "search,summarize", "500m"))
 	s.SetPodState(kubelet.Auto)
-	s.Wait(kind, name, running, ready())
+	s.Wait(kind, name, running, harness.Ready())
 
 	expectRepaired(s.Env, "Deployment", name, `spec: {replicas: 0}`, `spec: {replicas: 1}`)
 	expectRecreated(s.Env, "Deployment", name, has(`status: {readyReplicas: 1}`))
 	s.deletePods()
-	s.Wait(kind, name, running, ready())
+	s.Wait(kind, name, running, harness.Ready())
 
 	s.whileStopped(func() { s.Patch(kind, name, `spec: {skills: [translate]}`) })
 	s.Wait("Deployment", name, runs("power", "translate", "500m"))
-	s.Wait(kind, name, running, ready(), has(`status: {observedGeneration: 3}`))
+	s.Wait(kind, name, running, harness.Ready(), has(`status: {observedGeneration: 3}`))
 	if writes := s.kindred.Requests().Writes().To("yamtamagents"); len(writes) > 0 {
 		s.T.Errorf("the agent was written to other than through its status:%s", writes)
 	}

@@ -17,7 +17,7 @@ func application(s *fixture) {
 
 	s.SetPodState(kubelet.Hold)
 	app := s.ApplyObjects(s.sample())
-	s.Wait(kind, name, notReady(), harness.Condition("DeploymentReady", "False"), has(`metadata: {finalizers: null}`))
+	s.Wait(kind, name, harness.NotReady(), harness.Condition("DeploymentReady", "False"), has(`metadata: {finalizers: null}`))
 	s.Wait("Service", name, has(`spec: {type: ClusterIP, ports: [{port: 80}]}`))
 
 	// Changes before the first rollout is over, one through the scale subresource.
@@ -27,7 +27,7 @@ func application(s *fixture) {
 		{name: app-container, image: "nginx:1.21.6", env: [{name: MODE, value: test}]}]}}}`))
 	s.service.WaitAccepted(s.Env, put(80))
 	s.SetPodState(kubelet.Auto)
-	up := s.Wait(kind, name, ready(), harness.Condition("Available", "True"), has(`status: {observedReplicas: 1}`))
+	up := s.Wait(kind, name, harness.Ready(), harness.Condition("Available", "True"), has(`status: {observedReplicas: 1}`))
 	if selector := up.Text("status", "selector"); selector == "" || len(s.List("Pod", selector)) == 0 {
 		s.T.Errorf("status.selector %q finds no Pod", selector)
 	}
@@ -46,7 +46,7 @@ func application(s *fixture) {
 	s.Wait("Service", name, has(`spec: {ports: [{port: 8080}]}`))
 	s.Wait("Deployment", name, has(`spec: {template: {spec: {containers: [{env: null, ports: [{containerPort: 8080}]}]}}}`))
 	s.service.WaitAccepted(s.Env, put(80), remove, put(8080))
-	s.Wait(kind, name, ready())
+	s.Wait(kind, name, harness.Ready())
 	sent := len(s.service.Accepted())
 	s.kindred.QuietAfterRestart()
 	if again := s.service.Accepted()[sent:]; len(again) > 0 {

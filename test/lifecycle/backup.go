@@ -14,10 +14,10 @@ func backupPolicy(s *fixture) {
 	sample := s.sample()
 	sample.Set(schedule, "spec", "schedule")
 	policy := s.ApplyObjects(sample)
-	s.Wait(kind, name, notReady(claim), has(`status: {phase: Pending}`))
+	s.Wait(kind, name, harness.NotReady(claim), has(`status: {phase: Pending}`))
 	s.WaitNames("CronJob", "")
 	s.ApplyFile("examples/backup-policy/setup.yaml")
-	s.Wait(kind, name, ready(), has(`metadata: {finalizers: [ops.io/cleanup-backups]}`))
+	s.Wait(kind, name, harness.Ready(), has(`metadata: {finalizers: [ops.io/cleanup-backups]}`))
 
 	expectRepaired(s.Env, "CronJob", name, `spec: {suspend: true}`, `spec: {suspend: false, schedule: "`+schedule+`"}`)
 	expectRecreated(s.Env, "CronJob", name)
@@ -32,7 +32,7 @@ func backupPolicy(s *fixture) {
 	s.SetPodState(kubelet.Auto)
 	s.Wait(kind, name, has(`status: {phase: Completed}`))
 	backedUp := has(`status: {lastBackupTime: %q}`, s.Get("Job", "first").Text("status", "completionTime"))
-	s.Wait(kind, name, ready(), backedUp)
+	s.Wait(kind, name, harness.Ready(), backedUp)
 	s.kindred.QuietAfterRestart()
 
 	// Without the claim backups pause, and the time of the last outlives its Job.
@@ -40,7 +40,7 @@ func backupPolicy(s *fixture) {
 	s.Wait("CronJob", name, has(`spec: {suspend: true}`))
 	s.WaitGone("Job", "first")
 	s.WaitGone("PersistentVolumeClaim", claim)
-	s.Wait(kind, name, notReady(claim), has(`status: {phase: Pending}`), backedUp)
+	s.Wait(kind, name, harness.NotReady(claim), has(`status: {phase: Pending}`), backedUp)
 	s.ApplyFile("examples/backup-policy/setup.yaml")
 	s.Wait("CronJob", name, has(`spec: {suspend: false}`))
 
@@ -51,7 +51,7 @@ func backupPolicy(s *fixture) {
 	s.Wait(kind, name, has(`status: {phase: Running}`))
 	s.Delete(kind, name)
 	s.WaitGone("CronJob", name)
-	s.Wait(kind, name, notReady("cleanup"))
+	s.Wait(kind, name, harness.NotReady("cleanup"))
 	s.WaitNames("Job", "", "late")
 	s.Delete("Job", "late")
 
@@ -62,7 +62,7 @@ func backupPolicy(s *fixture) {
 		s.Patch("Job", cleanup, `spec: {activeDeadlineSeconds: 1}`)
 		s.Wait("Job", cleanup, harness.Condition("Failed", "True"))
 	})
-	s.Wait(kind, name, notReady("cleanup", "deadline"))
+	s.Wait(kind, name, harness.NotReady("cleanup", "deadline"))
 	expectRecreated(s.Env, "Job", cleanup, has(`status: {ready: 1}`))
 	s.Expect(kind, name)
 	s.SetPodState(kubelet.Auto)

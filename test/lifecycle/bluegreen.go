@@ -34,7 +34,7 @@ func blueGreen(s *fixture) {
 	sample.Set(int64(1), "spec", "replicas")
 	sample.Set("1h", "spec", "scaleDownDelay")
 	parent := s.ApplyObjects(sample)
-	revision := s.Wait(kind, name, ready()).Text("status", "active", "revision")
+	revision := s.Wait(kind, name, harness.Ready()).Text("status", "active", "revision")
 	blue := s.Get("Deployment", name+"-"+revision)
 	s.Expect("Service", name, selects(blue))
 	expectRecreated(s.Env, "Service", name, selects(blue))
@@ -49,7 +49,7 @@ func blueGreen(s *fixture) {
 		return kubelet.Auto
 	})
 	rollOut("web:broken")
-	s.Wait(kind, name, notReady("RollingOut"))
+	s.Wait(kind, name, harness.NotReady("RollingOut"))
 	expectRecreated(s.Env, "Deployment", blue.Name(), has(`status: {readyReplicas: 1}`))
 
 	// A second edit in mid-rollout drops the revision that never served.
@@ -72,7 +72,7 @@ func blueGreen(s *fixture) {
 	teal := rollOut("web:teal")
 	s.Wait("Service", name, selects(teal))
 	s.WaitNames("Deployment", "", green.Name(), teal.Name())
-	s.Wait(kind, name, ready())
+	s.Wait(kind, name, harness.Ready())
 	s.kindred.QuietAfterRestart()
 	s.Expect("Deployment", green.Name(), has(`spec: {replicas: 1}`))
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/kubelet"
 )
 
@@ -23,7 +24,7 @@ func cat(s *fixture) {
 
 	holdFrom(1)
 	felix := s.ApplyObjects(s.sample())
-	s.Wait(kind, name, notReady(), has(`status: {phase: Running, currentLife: 1, lastCatPodName: %s}`, pod(1)))
+	s.Wait(kind, name, harness.NotReady(), has(`status: {phase: Running, currentLife: 1, lastCatPodName: %s}`, pod(1)))
 
 	// A new message is for the lives to come.
 	s.Patch(kind, name, `spec: {message: "'; $(id) \"$HOME\""}`)
@@ -43,7 +44,7 @@ func cat(s *fixture) {
 		s.SetPodState(kubelet.Auto)
 		s.Wait("Pod", pod(2), has(`status: {phase: Succeeded}`))
 	})
-	done := s.Wait(kind, name, ready(), has(`status: {phase: Completed, currentLife: 3, lastCatPodName: %s}`, pod(3)))
+	done := s.Wait(kind, name, harness.Ready(), has(`status: {phase: Completed, currentLife: 3, lastCatPodName: %s}`, pod(3)))
 	if done.Text("status", "lastCatPodFinishedTime") == "" {
 		s.T.Error("status.lastCatPodFinishedTime is not set")
 	}
@@ -55,7 +56,7 @@ func cat(s *fixture) {
 	s.Patch(kind, name, `spec: {totalLives: 9, duration: 0s}`)
 	s.Wait(kind, name, has(`status: {phase: Running, currentLife: 4}`))
 	s.SetPodState(kubelet.Fail)
-	s.Wait(kind, name, notReady("Error"), has(`status: {phase: Error, currentLife: 4}`))
+	s.Wait(kind, name, harness.NotReady("Error"), has(`status: {phase: Error, currentLife: 4}`))
 	s.Delete("Pod", pod(4))
 	s.kindred.Settle()
 	s.Expect(kind, name, has(`status: {phase: Error, currentLife: 4}`))

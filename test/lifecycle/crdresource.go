@@ -1,6 +1,10 @@
 package lifecycle
 
-import "fmt"
+import (
+	"fmt"
+
+	"yamtam.io/kindred/test/harness"
+)
 
 func crdResource(s *fixture) {
 	const kind, name = "CRDResource", "example"
@@ -9,7 +13,7 @@ func crdResource(s *fixture) {
 	}
 
 	parent := s.ApplyObjects(s.sample())
-	s.Wait(kind, name, ready(), has(`status: {bar: hello}`))
+	s.Wait(kind, name, harness.Ready(), has(`status: {bar: hello}`))
 	s.WaitEvent(parent, "Normal FooChanged", `"hello"`)
 	s.service.WaitAccepted(s.Env, post("hello"))
 
@@ -20,7 +24,7 @@ func crdResource(s *fixture) {
 	s.service.SetDown(true)
 	s.Patch(kind, name, `spec: {foo: second}`)
 	s.Wait("ConfigMap", name, has(`data: {foo: second}`))
-	s.Wait(kind, name, notReady("503"), has(`status: {bar: second}`))
+	s.Wait(kind, name, harness.NotReady("503"), has(`status: {bar: second}`))
 	s.whileStopped(func() { s.service.SetDown(false) })
 	s.service.WaitAccepted(s.Env, post("hello"), post("second"))
 	s.WaitEvent(parent, "Normal FooChanged", `"second"`)
@@ -28,7 +32,7 @@ func crdResource(s *fixture) {
 	// Going back to an earlier value is a change too.
 	s.Patch(kind, name, `spec: {foo: hello}`)
 	s.service.WaitAccepted(s.Env, post("hello"), post("second"), post("hello"))
-	s.Wait(kind, name, ready(), has(`status: {bar: hello}`))
+	s.Wait(kind, name, harness.Ready(), has(`status: {bar: hello}`))
 	s.kindred.QuietAfterRestart()
 
 	s.deleteParent(parent)

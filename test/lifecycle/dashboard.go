@@ -30,7 +30,7 @@ func dashboard(s *fixture) {
 			}
 			return nil
 		})
-		s.Wait(kind, name, ready(), has(`status: {id: %q}`, id))
+		s.Wait(kind, name, harness.Ready(), has(`status: {id: %q}`, id))
 	}
 
 	CreateDashboardClient(s.Env)
@@ -50,7 +50,7 @@ func dashboard(s *fixture) {
 	// The undo waits for credentials that have gone.
 	s.Delete("Secret", "dashboard-client")
 	s.Delete(kind, name)
-	s.Wait(kind, name, notReady("DELETE /boards/", "dashboard-client"))
+	s.Wait(kind, name, harness.NotReady("DELETE /boards/", "dashboard-client"))
 	CreateDashboardClient(s.Env)
 	s.waitCleanedUp(parent)
 	if left := boards.Titles(); len(left) > 0 {

@@ -19,21 +19,14 @@ type fixture struct {
 	service  *Service
 }
 
-func ready() harness.Check { return harness.Condition("Ready", "True") }
-
-func notReady(texts ...string) harness.Check { return harness.Condition("Ready", "False", texts...) }
-
 func has(format string, args ...any) harness.Check { return harness.Has(fmt.Sprintf(format, args...)) }
 
 // sample returns the rule's sample parent, for the test's namespace.
 func (s *fixture) sample() object.Object {
 	s.T.Helper()
-	objects, err := plane.Load(s.Path("examples/" + s.scenario.Name + "/sample.yaml"))
-	if err != nil || len(objects) != 1 {
-		s.T.Fatalf("want one sample of %s, got %d (error: %v)", s.scenario.Name, len(objects), err)
-	}
-	delete(objects[0].Map("metadata"), "namespace")
-	return objects[0]
+	sample := s.Example(s.scenario.Name)
+	delete(sample.Map("metadata"), "namespace")
+	return sample
 }
 
 // expectRecreated deletes a child, and returns the one that takes its place. First it

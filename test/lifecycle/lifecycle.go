@@ -73,7 +73,8 @@ func All() []Scenario {
 }
 
 func builtIn(name string, scenario Scenario) Scenario {
-	scenario.Name, scenario.Rules = name, "rules/"+name+".yaml"
+	scenario.Name = name
+	scenario.Rules = "rules/" + name + ".yaml"
 	return scenario
 }
 

@@ -34,7 +34,7 @@ func migrateThenDeploy(s *fixture) {
 	}
 	deployed := func(tag string) {
 		s.T.Helper()
-		s.Wait(kind, name, ready(), has(`status: {phase: Running, deployedImage: %q}`, tag))
+		s.Wait(kind, name, harness.Ready(), has(`status: {phase: Running, deployedImage: %q}`, tag))
 		s.WaitNames("Job", "")
 	}
 
@@ -43,7 +43,7 @@ func migrateThenDeploy(s *fixture) {
 	sample.Set("shop:1", "spec", "image")
 	sample.Set(int64(1), "spec", "replicas")
 	app := s.ApplyObjects(sample)
-	s.Wait(kind, name, notReady(), has(`status: {phase: Migrating}`))
+	s.Wait(kind, name, harness.NotReady(), has(`status: {phase: Migrating}`))
 	onlyJob(image("shop:1"))
 	s.WaitNames("Deployment", "")
 	migrations(kubelet.Succeed)
@@ -55,7 +55,7 @@ func migrateThenDeploy(s *fixture) {
 	// A failed migration stays, and so does the old Deployment, until it is retried.
 	migrations(kubelet.Fail)
 	s.Patch(kind, name, `spec: {image: "shop:2", replicas: 2}`)
-	s.Wait(kind, name, notReady(), has(`status: {phase: Failed}`))
+	s.Wait(kind, name, harness.NotReady(), has(`status: {phase: Failed}`))
 	failed := onlyJob(image("shop:2"))
 	migrations(kubelet.Ready)
 	expectRecreated(s.Env, "Job", failed.Name(), has(`status: {ready: 1}`))

@@ -30,7 +30,7 @@ func tenant(s *fixture) {
 	sample := s.sample()
 	sample.Set(name, "metadata", "name")
 	acme := s.ApplyObjects(sample)
-	s.Wait(kind, name, ready(), has(`status: {namespace: %s}`, name))
+	s.Wait(kind, name, harness.Ready(), has(`status: {namespace: %s}`, name))
 	roles("admin lead@example.com", "edit acme-developers")
 	first := home.Get("Secret", secret).Text("data", "password")
 	if password, err := base64.StdEncoding.DecodeString(first); err != nil || len(password) != 32 {
@@ -53,7 +53,7 @@ func tenant(s *fixture) {
 	})
 	roles("view lead@example.com")
 	home.Wait("ResourceQuota", "tenant", has(`spec: {hard: {requests.cpu: "2"}}`))
-	s.Wait(kind, name, ready())
+	s.Wait(kind, name, harness.Ready())
 	s.kindred.QuietAfterRestart()
 	home.Expect("Secret", secret, harness.Unchanged(password))
 
@@ -66,7 +66,7 @@ func tenant(s *fixture) {
 		s.kindred.Mark()
 		sample.Set(taken, "metadata", "name")
 		late := s.ApplyObjects(sample)
-		s.Wait(kind, taken, notReady("Namespace", taken), has(`status: {namespace: null}`))
+		s.Wait(kind, taken, harness.NotReady("Namespace", taken), has(`status: {namespace: null}`))
 		s.deleteParent(late)
 		s.Expect("Namespace", taken, harness.Unchanged(before))
 		if writes := s.kindred.Requests().Writes().To("resourcequotas", "rolebindings", "secrets"); len(writes) > 0 {

@@ -22,19 +22,10 @@ func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
 
 const root = "../../"
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(root + path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
 // blocks returns a page's fenced blocks with that label.
 func blocks(t *testing.T, page, label string) (found []string) {
 	t.Helper()
-	for _, match := range regexp.MustCompile("(?ms)^```"+label+"\n(.*?)^```$").FindAllStringSubmatch(read(t, page), -1) {
+	for _, match := range regexp.MustCompile("(?ms)^```"+label+"\n(.*?)^```$").FindAllStringSubmatch(harness.ReadFile(t, root+page), -1) {
 		found = append(found, match[1])
 	}
 	if len(found) == 0 {
@@ -87,7 +78,7 @@ func TestEveryRuleShownIsValidAndRenders(t *testing.T) {
 
 func TestAnActionFromOutsideTheEngineWorksInEveryWorld(t *testing.T) {
 	t.Parallel()
-	if blocks(t, "docs/extending.md", "go")[0] != read(t, "test/manual/count/count.go") {
+	if blocks(t, "docs/extending.md", "go")[0] != harness.ReadFile(t, root+"test/manual/count/count.go") {
 		t.Error("docs/extending.md does not show count.go as it is")
 	}
 	e, rule := suite.Env(t), whole(blocks(t, "docs/extending.md", "yaml count")[0])
@@ -105,7 +96,7 @@ func TestAnActionFromOutsideTheEngineWorksInEveryWorld(t *testing.T) {
 
 func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	rows := regexp.MustCompile("(?m)\\| `([a-z0-9/]+)` \\| `(.+)` \\|$").FindAllStringSubmatch(read(t, "docs/guarantees.md"), -1)
+	rows := regexp.MustCompile("(?m)\\| `([a-z0-9/]+)` \\| `(.+)` \\|$").FindAllStringSubmatch(harness.ReadFile(t, root+"docs/guarantees.md"), -1)
 	if len(rows) == 0 {
 		t.Fatal("the table has no rows")
 	}
@@ -113,7 +104,9 @@ func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {
 		files, _ := filepath.Glob(root + row[1] + "/*_test.go")
 		for name := range strings.SplitSeq(row[2], `\|`) {
 			named := regexp.MustCompile(`(?m)^func Test\w*` + name)
-			if !slices.ContainsFunc(files, func(file string) bool { return named.MatchString(read(t, strings.TrimPrefix(file, root))) }) {
+			if !slices.ContainsFunc(files, func(file string) bool {
+				return named.MatchString(harness.ReadFile(t, root+strings.TrimPrefix(file, root)))
+			}) {
 				t.Errorf("no test in %s matches %s", row[1], name)
 			}
 		}
@@ -142,7 +135,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestTheFrontPageListsEveryPage(t *testing.T) {
 	t.Parallel()
-	front := read(t, "docs/README.md")
+	front := harness.ReadFile(t, root+"docs/README.md")
 	pages, _ := filepath.Glob(root + "docs/*.md")
 	for _, page := range pages {
 		if name := filepath.Base(page); name != "README.md" && !strings.Contains(front, "]("+name+")") {
@@ -154,7 +147,7 @@ func TestTheFrontPageListsEveryPage(t *testing.T) {
 // prose returns a page without its fenced blocks, whose lines can look like links and headings.
 func prose(t *testing.T, page string) string {
 	t.Helper()
-	return regexp.MustCompile("(?ms)^```.*?^```$").ReplaceAllString(read(t, page), "")
+	return regexp.MustCompile("(?ms)^```.*?^```$").ReplaceAllString(harness.ReadFile(t, root+page), "")
 }
 
 // anchors returns the anchors that GitHub gives a page's headings.

@@ -25,13 +25,9 @@ func TestTheReadmesRuleRuns(t *testing.T) {
 // follow goes through a page from top to bottom, in an empty folder. In output, `...` is any lines. Its `kindred run` installs the resource.
 func follow(t *testing.T, page, resource string) {
 	t.Helper()
-	e, dir, bin := suite.Env(t), t.TempDir(), t.TempDir()
-	for name, target := range map[string]string{"kindred": suite.Binary(t), "kubectl": e.Plane.Binaries.Kubectl} {
-		if err := os.Symlink(target, filepath.Join(bin, name)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	parts := regexp.MustCompile("(?ms)as `(\\w+\\.yaml)`:\n\n```yaml\n(.*?)^```$|^```console(\n.*?)^```$").FindAllStringSubmatch(read(t, page), -1)
+	e, dir := suite.Env(t), t.TempDir()
+	path := e.ShellPath()
+	parts := regexp.MustCompile("(?ms)as `(\\w+\\.yaml)`:\n\n```yaml\n(.*?)^```$|^```console(\n.*?)^```$").FindAllStringSubmatch(harness.ReadFile(t, root+page), -1)
 	if want := len(blocks(t, page, "yaml")) + len(blocks(t, page, "console")); len(parts) != want {
 		t.Fatalf("only %d of the page's %d blocks are understood", len(parts), want)
 	}
@@ -44,7 +40,7 @@ func follow(t *testing.T, page, resource string) {
 		}
 		for _, step := range strings.Split(part[3], "\n$ ")[1:] {
 			line, want, _ := strings.Cut(step, "\n")
-			command := harness.Command{Binary: "/bin/sh", Args: []string{"-c", "exec " + line}, Dir: dir, Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH")}}
+			command := harness.Command{Binary: "/bin/sh", Args: []string{"-c", "exec " + line}, Dir: dir, Env: []string{path}}
 			if strings.HasPrefix(line, "kindred run") {
 				command.Args[1] += " --metrics-bind-address=0 --health-probe-bind-address=0"
 				e.Launch(command)

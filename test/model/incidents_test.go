@@ -175,7 +175,7 @@ func (s *simulation) freezeLeader() {
 	s.kindred.Stop()
 	s.In(usual.StateNamespace).Delete("Lease", "kindred")
 	s.kindred = usual
-	s.journal.logRead = 0
+	s.removalLog.logRead = 0
 	s.kindred.Start()
 	s.kindred.WaitReady()
 }

@@ -3,14 +3,13 @@ package model
 import (
 	"encoding/base64"
 	"fmt"
-	"os"
 	"slices"
-	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"yamtam.io/kindred/test/fault"
+	"yamtam.io/kindred/test/harness"
 )
 
 // operation is one random event.
@@ -87,17 +86,7 @@ func (s *simulation) patchChild(name, patch string) {
 
 func (s *simulation) editRule() {
 	s.form = form{revision: s.form.revision + 1, suffix: s.random.IntN(3), extra: s.randomBool(), secrets: s.randomBool()}
-	replaceFile(s.T, s.kindred.RulesFile, s.form.rule(s.gateway.URL))
-}
-
-// replaceFile never lets kindred read half a file.
-func replaceFile(t testing.TB, path, text string) {
-	if err := os.WriteFile(path+".new", []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		t.Fatal(err)
-	}
+	harness.WriteFile(s.T, s.kindred.RulesFile, s.form.rule(s.gateway.URL))
 }
 
 func (s *simulation) crash() {

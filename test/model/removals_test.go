@@ -11,9 +11,9 @@ import (
 	"yamtam.io/kindred/test/plane"
 )
 
-// journal is what is needed to match removals with log lines. A removal is named as in
+// removalLog is what is needed to match removals with log lines. A removal is named as in
 // model.needed: a child by resource/name, and a route by its path.
-type journal struct {
+type removalLog struct {
 	// lines counts the log lines of each removal.
 	lines map[string]int
 	// excused counts the removals that a kill may have parted from their lines.
@@ -39,7 +39,7 @@ func (s *simulation) removals() []removal {
 	for _, request := range s.kindred.Requests().Writes().Where(deleted) {
 		all = append(all, removal{request.Resource + "/" + request.Name, request.Time})
 	}
-	for _, call := range s.gateway.callsFrom(s.journal.callsRead) {
+	for _, call := range s.gateway.callsFrom(s.removalLog.callsRead) {
 		if call.method == http.MethodDelete {
 			all = append(all, removal{call.path, call.at})
 		}
@@ -51,7 +51,7 @@ func (s *simulation) removals() []removal {
 func (s *simulation) readLog() {
 	log := s.kindred.Logs()
 	log = log[:strings.LastIndex(log, "\n")+1]
-	for text := range strings.Lines(log[s.journal.logRead:]) {
+	for text := range strings.Lines(log[s.removalLog.logRead:]) {
 		var line struct{ Msg, Rule, Parent, Step, Why, Cause, Child, Request string }
 		if json.Unmarshal([]byte(text), &line) != nil || (line.Msg != "deleted" && line.Msg != "undone") {
 			continue
@@ -65,9 +65,9 @@ func (s *simulation) readLog() {
 			kind, _, _ := strings.Cut(line.Child, " ")
 			name = strings.ToLower(kind) + "s" + line.Child[strings.LastIndex(line.Child, "/"):]
 		}
-		s.journal.lines[name]++
+		s.removalLog.lines[name]++
 	}
-	s.journal.logRead = len(log)
+	s.removalLog.logRead = len(log)
 }
 
 // kill reads the log to its end, as the next start begins another.
@@ -75,13 +75,13 @@ func (s *simulation) kill() {
 	killed := time.Now()
 	s.kindred.Kill()
 	s.readLog()
-	s.journal.logRead = 0
+	s.removalLog.logRead = 0
 	missing := map[string]int{}
 	for _, r := range s.removals() {
 		missing[r.name]++
-		unlogged := missing[r.name] > s.journal.lines[r.name]+s.journal.excused[r.name]
+		unlogged := missing[r.name] > s.removalLog.lines[r.name]+s.removalLog.excused[r.name]
 		if unlogged && killed.Sub(r.at) < killWindow {
-			s.journal.excused[r.name]++
+			s.removalLog.excused[r.name]++
 		}
 	}
 }
@@ -100,16 +100,16 @@ func (s *simulation) checkRemovals(always map[string]bool) {
 	s.Eventually("a log line for each removal", func() error {
 		s.readLog()
 		for name, count := range counts {
-			if lines := s.journal.lines[name]; lines+s.journal.excused[name] < count {
+			if lines := s.removalLog.lines[name]; lines+s.removalLog.excused[name] < count {
 				return fmt.Errorf("%s was removed %d times, and has %d lines", name, count, lines)
 			}
 		}
 		return nil
 	})
 	s.kindred.Mark()
-	s.journal.callsRead = len(s.gateway.callsFrom(0))
-	clear(s.journal.lines)
-	clear(s.journal.excused)
+	s.removalLog.callsRead = len(s.gateway.callsFrom(0))
+	clear(s.removalLog.lines)
+	clear(s.removalLog.excused)
 }
 
 // children returns those of all parents.

@@ -17,6 +17,7 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/internal/state"
+	"yamtam.io/kindred/test/harness"
 )
 
 func TestRandomChangesOfARuleStayWithinItsLimits(t *testing.T) {
@@ -115,7 +116,7 @@ func (f *fleet) next() release {
 func (f *fleet) change(name string, to release) {
 	f.T.Log(name)
 	f.counts[name]++
-	replaceFile(f.T, f.rulesFile, to.rule(f.gateway.URL))
+	harness.WriteFile(f.T, f.rulesFile, to.rule(f.gateway.URL))
 	f.disturb()
 }
 

@@ -45,8 +45,8 @@ type simulation struct {
 	foreign object.Object
 	counts  map[string]int
 
-	// journal is of the removals since they were last checked.
-	journal journal
+	// removalLog is of the removals since they were last checked.
+	removalLog removalLog
 	// incidents counts those so far, from a start that depends on the seed.
 	incidents int
 	mayCrash  bool
@@ -113,7 +113,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		Env: suite.Env(t), model: model{things: map[string]thing{}}, random: rand.New(rand.NewPCG(seed, 1)),
 		proxy: &fault.Proxy{}, gateway: newGateway(t), counts: map[string]int{}, mayCrash: true,
-		incidents: int(seed % 100), journal: journal{lines: map[string]int{}, excused: map[string]int{}},
+		incidents: int(seed % 100), removalLog: removalLog{lines: map[string]int{}, excused: map[string]int{}},
 	}
 	t.Cleanup(s.proxy.Heal)
 	s.foreign = s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + foreignName + `}, data: {value: foreign}}`)

@@ -215,7 +215,7 @@ func saysThatItIsTooCostly(c confined) {
 	applyTeamRule(c.Env, "costly", "costly", `steps: [{id: spin,
 		value: "${lists.range(int(self.data.v)).map(a, lists.range(int(self.data.v)).map(b, a + b).size()).size()}"}]`)
 	applyParentFor(c.Env, "costly", "costly", "5000")
-	c.Wait("NamespacedRule", "costly", isNotReady("Costly", c.Namespace+"/costly", "spin", "over the CEL cost limit"))
+	c.Wait("NamespacedRule", "costly", harness.NotReady("Costly", c.Namespace+"/costly", "spin", "over the CEL cost limit"))
 	applyParentFor(c.Env, "costly", "costly", "5")
 	c.Wait("NamespacedRule", "costly", isRunning())
 }

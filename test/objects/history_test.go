@@ -7,9 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 )
@@ -30,9 +27,9 @@ func deletionWaitsForAnEarlierRevisionsParents(r running) {
 	r.Apply(in(r.Namespace))
 	r.Wait("Rule", "moved", isRunning(), hasParents(1, 0, 0))
 	r.Apply(in("elsewhere"))
-	r.Wait("Rule", "moved", isNotReady("Held"))
+	r.Wait("Rule", "moved", harness.NotReady("Held"))
 	r.Delete("Rule", "moved")
-	r.Wait("Rule", "moved", isNotReady("Deleting", r.Namespace+"/moved", "the change is held"))
+	r.Wait("Rule", "moved", harness.NotReady("Deleting", r.Namespace+"/moved", "the change is held"))
 	r.Delete("ConfigMap", "moved")
 	r.WaitGone("ConfigMap", "moved")
 	r.WaitGone("Rule", "moved")
@@ -55,7 +52,7 @@ func (r running) forbidWebhooksOnSecrets() {
 func (r running) expectRefusal(o object.Object, text string) {
 	r.T.Helper()
 	r.Eventually("the server to say "+text, func() error {
-		_, err := r.Resource(o.Text("kind")).Create(r.T.Context(), &unstructured.Unstructured{Object: o}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := r.DryRunCreate(o)
 		if err == nil || !strings.Contains(err.Error(), text) {
 			return fmt.Errorf("it answers %w", err)
 		}
@@ -74,11 +71,11 @@ func refusedWebhookHoldsUpNoOther(r running) {
 	configuration := "kindred-" + k.StateNamespace
 	r.forbidWebhooksOnSecrets()
 	r.Apply(checker("refused", "secrets"))
-	r.Wait("Rule", "refused", isNotReady("no webhooks on Secrets"))
+	r.Wait("Rule", "refused", harness.NotReady("no webhooks on Secrets"))
 	r.Apply(checker("accepted", "configmaps"))
 	r.Wait("Rule", "accepted", isRunning())
 	r.expectRefusal(r.Object("{apiVersion: v1, kind: ConfigMap, metadata: {name: checked, labels: {for: accepted}}}"), "refused by accepted")
-	r.Wait("Rule", "refused", isNotReady("no webhooks on Secrets"))
+	r.Wait("Rule", "refused", harness.NotReady("no webhooks on Secrets"))
 	r.Delete("Rule", "accepted")
 	r.WaitGone(configurations, configuration)
 	r.Delete("Rule", "refused")
@@ -100,7 +97,7 @@ func newRuleTakesNoConversionsOver(r running) {
 	r.Wait("Rule", "old", isRunning())
 	converted := r.Get("CustomResourceDefinition", crd)
 	r.Apply(converter("new"))
-	r.Wait("Rule", "new", isNotReady("another rule converts"))
+	r.Wait("Rule", "new", harness.NotReady("another rule converts"))
 	r.Expect("CustomResourceDefinition", crd, harness.Unchanged(converted))
 	r.Delete("Rule", "old")
 	r.Wait("Rule", "new", isRunning())

@@ -3,7 +3,6 @@ package objects
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,13 +63,6 @@ func setRole(e *harness.Env, user string, rules ...string) {
 		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]q}, subjects: [{kind: User, name: %[1]q}]}`, user))
 }
 
-func rewriteRules(t *testing.T, k *harness.Kindred, text string) {
-	t.Helper()
-	if err := os.WriteFile(k.RulesFile, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // waitHeldUp waits until /readyz/rules has a line about a rule with all the texts.
 func waitHeldUp(e *harness.Env, k *harness.Kindred, title string, texts ...string) {
 	e.T.Helper()
@@ -126,7 +118,7 @@ func TestAccountSendsAllButStoredStateInEveryRevision(t *testing.T) {
 
 	// The change is held, so the first revision goes on. It must do so as the new account.
 	extra := `{id: extra, apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}}`
-	rewriteRules(t, k, accountRule("", "site", "second", "site", extra, announceStep, tokenSteps))
+	k.SetRules(accountRule("", "site", "second", "site", extra, announceStep, tokenSteps))
 	k.WaitLog("the change is held")
 	k.Settle()
 	expectSenders(t, k, map[string]string{first: e.Namespace, second: e.Namespace})
@@ -345,9 +337,9 @@ func TestNamespaceAtItsLimitsHoldsUpNoOther(t *testing.T) {
 	// Another account of the namespace has no room either, until the first rule goes.
 	late := accountRule(greedy.Namespace, "late", "late", "late", copyStep)
 	applyParentFor(greedy, "late", "a", "1")
-	rewriteRules(t, k, slowRules+hoard+late)
+	k.SetRules(slowRules + hoard + late)
 	waitHeldUp(slow, k, greedy.Namespace+"/late", limit)
-	rewriteRules(t, k, slowRules+late)
+	k.SetRules(slowRules + late)
 	greedy.Wait("ConfigMap", "a-copy")
 
 	if held.Load() != 2 {
@@ -356,7 +348,7 @@ func TestNamespaceAtItsLimitsHoldsUpNoOther(t *testing.T) {
 
 	// The team changes its rules while their passes are stuck, which must not hold up the next rule's change.
 	changed := strings.ReplaceAll(slowRules+late, "-copy", "-twin")
-	rewriteRules(t, k, changed)
+	k.SetRules(changed)
 	greedy.Wait("ConfigMap", "a-twin")
 	release()
 	for n := range 5 {
@@ -376,7 +368,7 @@ func TestPassThatWouldTakeMinutesEndsWithItsRuleAndRemovesNothing(t *testing.T) 
 	child := e.Wait("ConfigMap", "a-copy")
 	e.WaitEvent(applyParentFor(e, "costly", "a", "10000"), "saw 10000")
 	applyParentFor(e, "next", "b", "1")
-	rewriteRules(t, k, accountRule(e.Namespace, "next", "team", "next", copyStep))
+	k.SetRules(accountRule(e.Namespace, "next", "team", "next", copyStep))
 	e.Wait("ConfigMap", "b-copy")
 	e.Expect("ConfigMap", "a-copy", harness.Unchanged(child))
 }

@@ -25,7 +25,7 @@ func librariesReloadTheirUsers(r running) {
 		r.parent(name, name)
 	}
 	r.Apply(importer("user", "std", ""))
-	r.Wait("Rule", "user", isNotReady("LoadFailed", "spec.imports[0]", "there is no library `std`"))
+	r.Wait("Rule", "user", harness.NotReady("LoadFailed", "spec.imports[0]", "there is no library `std`"))
 	r.Apply(library("std", "one"))
 	r.Apply(library("extra", "own"))
 	r.Apply(importer("other", "extra", ""))
@@ -59,8 +59,8 @@ func librariesReloadTheirUsers(r running) {
 
 	r.T.Log("A mistake leaves the last good revision running, and touches no other rule.")
 	r.Apply(library("std", "${ownr}"))
-	r.Wait("Library", "std", isNotReady("LoadFailed", "spec.templates.word.value", "ownr"))
-	r.Wait("Rule", "user", isNotReady("LoadFailed", "keeps running, because", "the library `std` has a mistake", "spec.templates.word.value"))
+	r.Wait("Library", "std", harness.NotReady("LoadFailed", "spec.templates.word.value", "ownr"))
+	r.Wait("Rule", "user", harness.NotReady("LoadFailed", "keeps running, because", "the library `std` has a mistake", "spec.templates.word.value"))
 	r.Expect("Rule", "other", harness.Unchanged(other))
 	if n := strings.Count(r.k.Logs(), `msg="loaded a rule object" rule=other `); n != 1 {
 		r.T.Errorf("a rule that does not import it was loaded %d times", n)
@@ -68,7 +68,7 @@ func librariesReloadTheirUsers(r running) {
 
 	r.T.Log("So does its deletion, across a restart too.")
 	r.Delete("Library", "std")
-	r.Wait("Rule", "user", isNotReady("LoadFailed", "keeps running, because", "there is no library `std`"))
+	r.Wait("Rule", "user", harness.NotReady("LoadFailed", "keeps running, because", "there is no library `std`"))
 	r.k.Restart()
 	r.parent("user", "later")
 	r.Wait("Secret", "later", hasValue("two"))
@@ -77,7 +77,7 @@ func librariesReloadTheirUsers(r running) {
 	r.Apply(strings.Replace(importer("other", "extra", "rollout: {maxDeletions: 0}"), "- id: copy", "- id: copy\n    when: ${extra.word(self) == 'own'}", 1))
 	r.Wait("Rule", "other", isRunning(), harness.Has("status: {observedGeneration: 2}"))
 	r.Apply(library("extra", "none"))
-	r.Wait("Rule", "other", isNotReady("Held", "1 Secret"))
+	r.Wait("Rule", "other", harness.NotReady("Held", "1 Secret"))
 	r.Expect("Secret", "other", hasValue("own"))
 
 	r.Delete("Rule", "user")
@@ -107,9 +107,9 @@ func earlierRightsSufficeWithoutImports(r running) {
 
 	r.parent("early", "early")
 	r.Apply(importer("early", "late", ""))
-	r.Wait("Rule", "early", isNotReady("LoadFailed", "spec.imports", "kindred may not list libraries.kindred.yamtam.io"))
+	r.Wait("Rule", "early", harness.NotReady("LoadFailed", "spec.imports", "kindred may not list libraries.kindred.yamtam.io"))
 	r.Grant(user, "["+earlier+`, {apiGroups: [kindred.yamtam.io], resources: [libraries, libraries/status], verbs: [list, watch, patch]}]`)
-	r.Wait("Rule", "early", isNotReady("LoadFailed", "the CRD libraries.kindred.yamtam.io is missing"))
+	r.Wait("Rule", "early", harness.NotReady("LoadFailed", "the CRD libraries.kindred.yamtam.io is missing"))
 	r.ApplyObjects(crd)
 	r.Wait("CustomResourceDefinition", crd.Name(), harness.Condition("Established", "True"))
 	r.Apply(library("late", "one"))

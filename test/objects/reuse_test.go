@@ -46,11 +46,11 @@ func TestALaterNamespaceInheritsNothing(t *testing.T) {
 	applyTeamRule(team, "changed", "changed", makes("second"))
 	applyTeamRule(team, "calls", "calls", callsTo(service))
 	applyTeamRule(team, "heir", "calls", "formerly: [calls], "+callsTo(service))
-	team.Wait("NamespacedRule", "broken", isNotReady("the rule does not run", "typo"))
+	team.Wait("NamespacedRule", "broken", harness.NotReady("the rule does not run", "typo"))
 	team.Wait("NamespacedRule", "changed", isRunning(), hasParents(1, 0, 0))
 	team.WaitNames("Secret", "", "second")
-	team.Wait("NamespacedRule", "calls", isNotReady("does not run: metadata.name", "earlier namespace", "kindred release"))
-	team.Wait("NamespacedRule", "heir", isNotReady("does not run: spec.formerly", "earlier namespace"))
+	team.Wait("NamespacedRule", "calls", harness.NotReady("does not run: metadata.name", "earlier namespace", "kindred release"))
+	team.Wait("NamespacedRule", "heir", harness.NotReady("does not run: spec.formerly", "earlier namespace"))
 	if records := e.In(k.StateNamespace).Names("Secret", state.LabelRecordOf+"="+rule.StoredName(team.Namespace, "calls")); len(records) != 1 {
 		t.Errorf("the records that owe an undo are %v", records)
 	}

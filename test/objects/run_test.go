@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -48,16 +47,6 @@ func (r running) start(name, more string) object.Object {
 	return r.Expect("Secret", name, hasValue("one"))
 }
 
-func (r running) waitProbe(path string, code int, text string) {
-	r.T.Helper()
-	r.Eventually(path, func() error {
-		if got, body := r.k.Probe(path); got != code || !strings.Contains(body, text) {
-			return fmt.Errorf("it answers %d: %s", got, body)
-		}
-		return nil
-	})
-}
-
 func (r running) waitStatus(name, text string) {
 	r.T.Helper()
 	r.Eventually("kindred status to say "+text, func() error {
@@ -69,8 +58,6 @@ func (r running) waitStatus(name, text string) {
 }
 
 func isRunning() harness.Check { return harness.Condition("Ready", "True", "Running") }
-
-func isNotReady(texts ...string) harness.Check { return harness.Condition("Ready", "False", texts...) }
 
 func hasValue(value string) harness.Check {
 	return harness.Has("metadata: {annotations: {value: " + value + "}}")
@@ -146,7 +133,7 @@ func showsItsStatus(r running) {
 		return nil
 	})
 	r.Patch("Rule", "plain", "spec: {suspend: true}")
-	r.Wait("Rule", "plain", isNotReady("Suspended"))
+	r.Wait("Rule", "plain", harness.NotReady("Suspended"))
 	r.Patch("Rule", "plain", "spec: {suspend: null}")
 	r.Wait("Rule", "plain", isRunning())
 }
@@ -169,23 +156,23 @@ func badRulesAffectNoOther(r running) {
 	r.parent("costly", "costly")
 	r.Apply(copier("costly", "one", "- {id: big, value: '${lists.range(2000000 + size(self.metadata.name))}'}"))
 	r.start("bystander", "")
-	r.Wait("Rule", "costly", isNotReady("Costly", "too costly for", "spec.steps[1].value", "cost limit"), hasParents(0, 0, 1))
+	r.Wait("Rule", "costly", harness.NotReady("Costly", "too costly for", "spec.steps[1].value", "cost limit"), hasParents(0, 0, 1))
 	r.Delete("Rule", "costly")
 	for name, c := range bad {
-		o := r.Wait("Rule", name, isNotReady(c[1:]...))
+		o := r.Wait("Rule", name, harness.NotReady(c[1:]...))
 		if message := o.Condition("Ready").Text("message"); len(message) > 2100 {
 			r.T.Errorf("the message of %s has %d bytes", name, len(message))
 		}
 	}
-	r.waitProbe("/readyz", http.StatusOK, "rule typo does not load")
-	r.waitProbe("/readyz/rules", http.StatusServiceUnavailable, "rule kindless is held up")
+	r.k.WaitProbe("/readyz", http.StatusOK, "rule typo does not load")
+	r.k.WaitProbe("/readyz/rules", http.StatusServiceUnavailable, "rule kindless is held up")
 	if metrics := r.k.Metrics(); !strings.Contains(metrics, `kindred_rule_object_loaded{rule="typo"} 0`) {
 		r.T.Errorf("no metric tells of the rule that does not load:\n%s", metrics)
 	}
 	for name := range bad {
 		r.Delete("Rule", name)
 	}
-	r.waitProbe("/readyz/rules", http.StatusOK, "ok")
+	r.k.WaitProbe("/readyz/rules", http.StatusOK, "ok")
 	if metrics := r.k.Metrics(); strings.Contains(metrics, `rule="typo"`) || strings.Contains(metrics, `rule="kindless"`) {
 		r.T.Errorf("a deleted rule still has series:\n%s", metrics)
 	}
@@ -196,7 +183,7 @@ func clashesAreErrorsOfTheNewcomer(r running) {
 	r.Apply(copier("younger", "one", finalizer))
 	r.Wait("Rule", "younger", isRunning())
 	r.Apply(copier("bystander", "two", finalizer))
-	r.Wait("Rule", "bystander", isNotReady("LoadFailed", "keeps running, because", "younger puts the finalizer"))
+	r.Wait("Rule", "bystander", harness.NotReady("LoadFailed", "keeps running, because", "younger puts the finalizer"))
 	r.Expect("Rule", "younger", isRunning())
 	r.Expect("Secret", "bystander", hasValue("one"))
 	r.Delete("Rule", "younger")
@@ -212,11 +199,11 @@ func namespacesHaveLimits(r running) {
 		team.Apply(fmt.Sprintf(text, i))
 	}
 	last := fmt.Sprintf("r%02d", manager.MaxRulesPerNamespace)
-	state.Wait("NamespacedRule", "r00", isNotReady("state namespace"))
-	team.Wait("NamespacedRule", last, isNotReady("a namespace can have 20"))
+	state.Wait("NamespacedRule", "r00", harness.NotReady("state namespace"))
+	team.Wait("NamespacedRule", last, harness.NotReady("a namespace can have 20"))
 	team.Delete("NamespacedRule", "r00")
-	team.Wait("NamespacedRule", last, isNotReady("watch"))
-	r.waitProbe("/readyz", http.StatusOK, "ok")
+	team.Wait("NamespacedRule", last, harness.NotReady("watch"))
+	r.k.WaitProbe("/readyz", http.StatusOK, "ok")
 	state.Delete("NamespacedRule", "r00")
 	for _, name := range team.Names("NamespacedRule", "") {
 		team.Delete("NamespacedRule", name)
@@ -227,9 +214,9 @@ func namespacesHaveLimits(r running) {
 func heldChangeNamesItsRevision(r running) {
 	r.start("guarded", "rollout: {maxDeletions: 0}")
 	r.Patch("Rule", "guarded", "spec: {steps: [{id: nothing, value: 1}]}")
-	held := r.Wait("Rule", "guarded", isNotReady("Held", "1 Secret"), harness.Has("status: {rollout: {state: Held}}"))
+	held := r.Wait("Rule", "guarded", harness.NotReady("Held", "1 Secret"), harness.Has("status: {rollout: {state: Held}}"))
 	revision := held.Text("status", "revision")
-	r.Expect("Rule", "guarded", isNotReady("rollout.approve to "+revision))
+	r.Expect("Rule", "guarded", harness.NotReady("rollout.approve to "+revision))
 	r.Expect("Secret", "guarded")
 	r.Patch("Rule", "guarded", fmt.Sprintf("spec: {rollout: {approve: %q}}", revision))
 	r.WaitGone("Secret", "guarded")
@@ -240,7 +227,7 @@ func heldChangeNamesItsRevision(r running) {
 func haltedRolloutNamesItsParent(r running) {
 	r.start("paced", "rollout: {maxUnavailable: 1}")
 	r.Apply(copier("paced", "${string(int(self.metadata.name))}", "rollout: {maxUnavailable: 1}"))
-	r.Wait("Rule", "paced", isNotReady("Halted", r.Namespace+"/paced"), harness.Has("status: {rollout: {state: Halted}}"))
+	r.Wait("Rule", "paced", harness.NotReady("Halted", r.Namespace+"/paced"), harness.Has("status: {rollout: {state: Halted}}"))
 	r.Delete("Rule", "paced")
 }
 
@@ -249,7 +236,7 @@ const finalStep = "finalizer: {steps: [{id: last, value: 1}]}"
 func deletionWaitsForParents(r running) {
 	r.start("final", finalStep)
 	r.Delete("Rule", "final")
-	r.Wait("Rule", "final", isNotReady("Deleting", r.Namespace+"/final"))
+	r.Wait("Rule", "final", harness.NotReady("Deleting", r.Namespace+"/final"))
 	r.Delete("ConfigMap", "final")
 	r.WaitGone("ConfigMap", "final")
 	r.WaitGone("Rule", "final")
@@ -258,7 +245,7 @@ func deletionWaitsForParents(r running) {
 func renamedRuleTakesOver(r running) {
 	child := r.start("before", finalStep)
 	r.Apply(strings.Replace(copier("before", "one", finalStep+"\n  formerly: [before]"), "name: before", "name: after", 1))
-	r.Wait("Rule", "after", isNotReady("spec.formerly", "still loaded"))
+	r.Wait("Rule", "after", harness.NotReady("spec.formerly", "still loaded"))
 	r.Delete("Rule", "before")
 	r.WaitGone("Rule", "before")
 	r.Wait("Rule", "after", isRunning(), harness.Has("metadata: {finalizers: ["+ruleobject.Finalizer+"]}"))
@@ -266,22 +253,17 @@ func renamedRuleTakesOver(r running) {
 }
 
 func movingFromAFileRewritesNothing(r running) {
-	write := func(text string) {
-		if err := os.WriteFile(r.k.RulesFile, []byte(text), 0o600); err != nil {
-			r.T.Fatal(err)
-		}
-	}
 	r.parent("filed", "filed")
 	r.parent("offline", "offline")
-	write(copier("filed", "one", "") + "---\n" + copier("offline", "one", ""))
+	r.k.SetRules(copier("filed", "one", "") + "---\n" + copier("offline", "one", ""))
 	live, offline := r.Wait("Secret", "filed"), r.Wait("Secret", "offline")
 	r.Apply(copier("filed", "one", ""))
-	r.Wait("Rule", "filed", isNotReady("also in kindred's files"))
-	write(copier("offline", "one", ""))
+	r.Wait("Rule", "filed", harness.NotReady("also in kindred's files"))
+	r.k.SetRules(copier("offline", "one", ""))
 	r.Wait("Rule", "filed", isRunning(), hasParents(1, 0, 0))
 
 	r.k.Stop()
-	write(copier("other", "one", ""))
+	r.k.SetRules(copier("other", "one", ""))
 	r.Apply(copier("offline", "one", ""))
 	r.k.Start()
 	r.Wait("Rule", "offline", isRunning(), hasParents(1, 0, 0))
@@ -309,7 +291,7 @@ func lastGoodOutlastsDeletionAndRestart(r running) {
 	child := r.start("kept", "")
 	broken := copier("kept", "${1 +}", "")
 	r.Apply(broken)
-	r.Wait("Rule", "kept", isNotReady("LoadFailed", "keeps running, because", "spec.steps[0].apply"))
+	r.Wait("Rule", "kept", harness.NotReady("LoadFailed", "keeps running, because", "spec.steps[0].apply"))
 	r.waitStatus("kept", "spec.steps[0].apply")
 	r.Delete("Rule", "kept")
 	r.waitStatus("kept", "unloaded")
@@ -317,24 +299,20 @@ func lastGoodOutlastsDeletionAndRestart(r running) {
 	// Files that do not load bring back their own stored rules, and no object's.
 	r.k.Stop()
 	r.Delete("Rule", "plain")
-	good, err := os.ReadFile(r.k.RulesFile)
-	if err != nil || os.WriteFile(r.k.RulesFile, []byte("{"), 0o600) != nil {
-		r.T.Fatal("cannot break the file", err)
-	}
+	good := harness.ReadFile(r.T, r.k.RulesFile)
+	r.k.SetRules("{")
 	r.Apply(broken)
 	r.parent("kept", "kept-later")
 	r.parent("plain", "plain-later")
 	r.k.Start()
-	r.Wait("Rule", "kept", isNotReady("LoadFailed", "keeps running, because"), hasParents(2, 0, 0))
+	r.Wait("Rule", "kept", harness.NotReady("LoadFailed", "keeps running, because"), hasParents(2, 0, 0))
 	r.Expect("Secret", "kept-later", hasValue("one"))
 	r.Expect("Secret", "kept", harness.Unchanged(child))
 	r.waitStatus("plain", "unloaded")
 	if r.Find("Secret", "plain-later") != nil {
 		r.T.Error("a deleted Rule runs again")
 	}
-	if err := os.WriteFile(r.k.RulesFile, good, 0o600); err != nil {
-		r.T.Fatal(err)
-	}
+	r.k.SetRules(good)
 }
 
 func onceAndStrict(r running) {
@@ -347,7 +325,7 @@ func onceAndStrict(r running) {
 	if result := once("--strict"); result.Code != 1 || !strings.Contains(result.Stderr, "rule kept does not load") {
 		r.T.Errorf("with an error of validate: %s", result)
 	}
-	r.Expect("Rule", "kept", isNotReady("LoadFailed", "keeps running, because", "namee"), hasParents(2, 0, 0))
+	r.Expect("Rule", "kept", harness.NotReady("LoadFailed", "keeps running, because", "namee"), hasParents(2, 0, 0))
 	r.Apply(copier("kept", "two", ""))
 	if result := once("--strict"); result.Code != 0 {
 		r.T.Errorf("with sound rules: %s", result)
@@ -364,9 +342,9 @@ func missingPermissionsAreNamed(r running) {
 	r.Apply(strings.Replace(copier("pods", "one", ""), "kind: ConfigMap", "kind: Pod", 1))
 	r.Apply(strings.Replace(copier("teams", "one", "serviceAccountName: team"), "kind: Rule", "kind: NamespacedRule", 1))
 	r.start("allowed", "")
-	r.Wait("Rule", "hooked", isNotReady("Forbidden", "validatingwebhookconfigurations"))
-	r.Wait("Rule", "pods", isNotReady("Forbidden", "cannot list pods"))
-	r.Wait("NamespacedRule", "teams", isNotReady("Forbidden", "impersonate"))
+	r.Wait("Rule", "hooked", harness.NotReady("Forbidden", "validatingwebhookconfigurations"))
+	r.Wait("Rule", "pods", harness.NotReady("Forbidden", "cannot list pods"))
+	r.Wait("NamespacedRule", "teams", harness.NotReady("Forbidden", "impersonate"))
 	r.Delete("Rule", "hooked")
 	r.Delete("Rule", "pods")
 	r.Delete("NamespacedRule", "teams")

@@ -30,7 +30,7 @@ func installsTheCRDOfItsSchema(r running) {
 	installed := r.Get(crdKind, crd)
 
 	r.Apply(definer("widget", "Widget", "a: string", ""))
-	r.Wait("Rule", "widget", isNotReady("keeps running, because", "spec.b would be dropped from "+r.Namespace+"/w"))
+	r.Wait("Rule", "widget", harness.NotReady("keeps running, because", "spec.b would be dropped from "+r.Namespace+"/w"))
 	r.Patch("Widget", "w", "spec: {a: two}")
 	r.Wait("Widget", "w", harness.Has("{spec: {b: kept}, status: {seen: two}}"))
 
@@ -39,7 +39,7 @@ func installsTheCRDOfItsSchema(r running) {
 	r.Apply(strings.Replace(definer("second", "Widget", more, ""), "kind: Widget", "kind: Widget, selector: {matchLabels: {for: second}}", 1))
 	r.Wait("Rule", "second", harness.Condition("Ready", "True", "did not make the CRD"))
 	r.Apply(definer("third", "Widget", more, "formerly: [widget]"))
-	r.Wait("Rule", "third", isNotReady("still loaded"))
+	r.Wait("Rule", "third", harness.NotReady("still loaded"))
 	r.Expect(crdKind, crd, harness.Unchanged(installed))
 	for _, name := range []string{"second", "third"} {
 		r.Delete("Rule", name)
@@ -80,7 +80,7 @@ func installsTheCRDOfItsSchema(r running) {
 	defer k.Stop()
 	r.Apply(definer("gizmo", "Gizmo", "a: string", ""))
 	r.Apply(definer("widget", "Widget", "a: string, b: string", ""))
-	r.Wait("Rule", "gizmo", isNotReady("lacks a permission", "manifests --objects"))
+	r.Wait("Rule", "gizmo", harness.NotReady("lacks a permission", "manifests --objects"))
 	r.Wait("Rule", "widget", harness.Condition("Ready", "True", "left as it is because kindred lacks a permission"))
 	for _, name := range []string{"gizmo", "widget"} {
 		r.Delete("Rule", name)

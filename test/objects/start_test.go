@@ -3,8 +3,6 @@ package objects
 import (
 	"fmt"
 	"net/http"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -40,18 +38,10 @@ func BenchmarkHundredRuleObjects(b *testing.B) {
 		k.Stop()
 		began = time.Now()
 		k.Start()
-		running{e, k}.waitProbe("/readyz/rules", http.StatusOK, "ok")
+		k.WaitProbe("/readyz/rules", http.StatusOK, "ok")
 		b.ReportMetric(time.Since(began).Seconds(), "s-to-restart")
 		k.Settle()
-		metrics := k.Metrics()
-		sample := func(name string) float64 {
-			value, err := strconv.ParseFloat(regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindStringSubmatch(metrics)[1], 64)
-			if err != nil {
-				b.Fatal(err)
-			}
-			return value
-		}
-		b.ReportMetric(sample("process_resident_memory_bytes")/(1<<20), "MiB-RSS")
-		b.ReportMetric(sample("kindred_watches"), "watches")
+		b.ReportMetric(k.Sample("process_resident_memory_bytes")/(1<<20), "MiB-RSS")
+		b.ReportMetric(k.Sample("kindred_watches"), "watches")
 	}
 }

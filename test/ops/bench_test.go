@@ -20,7 +20,7 @@ func BenchmarkTakeover(b *testing.B) {
 				leader, standby := pair(e, "--leader-elect", nil)
 				began := time.Now()
 				end(leader)
-				waitSample(e, standby, `kindred_parents{rule="echo",state="ready"}`, 1)
+				standby.WaitSample(`kindred_parents{rule="echo",state="ready"}`, 1)
 				worst = max(worst, time.Since(began))
 				standby.Stop()
 			}
@@ -43,7 +43,7 @@ func BenchmarkShardMemory(b *testing.B) {
 		}
 		k := e.Start(harness.Operator{Text: echo(), Metrics: true, Flags: []string{fmt.Sprint("--shard=0/", count), "--pprof-bind-address", profiles}})
 		defer k.Stop()
-		waitSample(e, k, `kindred_parents{rule="echo",state="ready"}`, float64(own))
+		k.WaitSample(`kindred_parents{rule="echo",state="ready"}`, float64(own))
 		k.Settle()
 		return liveHeap(b, profiles) / (1 << 20)
 	}

@@ -48,8 +48,8 @@ func TestLeaderDrainsThenHandsOver(t *testing.T) {
 			server.ServeHTTP(w, r)
 		})
 	})
-	waitSample(e, leader, `kindred_leader{shard="0/1"}`, 1)
-	waitSample(e, standby, `kindred_leader{shard="0/1"}`, 0)
+	leader.WaitSample(`kindred_leader{shard="0/1"}`, 1)
+	standby.WaitSample(`kindred_leader{shard="0/1"}`, 0)
 	state := e.In(leader.StateNamespace)
 	held := harness.Has(`spec: {holderIdentity: ` + state.Get("Lease", "kindred").Text("spec", "holderIdentity") + `}`)
 
@@ -70,7 +70,7 @@ func TestLeaderDrainsThenHandsOver(t *testing.T) {
 	}
 	e.Expect("Widget", "slow", harness.Has(`status: {text: two}`))
 
-	waitSample(e, standby, `kindred_parents{rule="echo",state="ready"}`, 2)
+	standby.WaitSample(`kindred_parents{rule="echo",state="ready"}`, 2)
 	t.Logf("the standby had passed over all parents %s after the leader's last pass", time.Since(began))
 	standby.StaysQuiet()
 	if lists := standby.Requests().To("configmaps").Where(isList); len(lists) > 0 {
@@ -87,7 +87,7 @@ func TestStandbyReplacesAKilledLeader(t *testing.T) {
 	leader, standby := pair(e, shortLease, nil)
 	leader.Kill()
 	began := time.Now()
-	waitSample(e, standby, `kindred_parents{rule="echo",state="ready"}`, 1)
+	standby.WaitSample(`kindred_parents{rule="echo",state="ready"}`, 1)
 	t.Logf("the standby had passed over all parents %s after the kill, with %s", time.Since(began), shortLease)
 	wroteNothing(t, standby)
 	widget(e, "a", "two")
@@ -122,7 +122,7 @@ func timeOf(t *testing.T, logLine string) time.Time {
 	t.Helper()
 	stamp, _, _ := strings.Cut(strings.TrimPrefix(logLine, "time="), " ")
 	at, err := time.Parse(time.RFC3339, stamp)
-	check(t, err)
+	harness.Must(t, err)
 	return at
 }
 

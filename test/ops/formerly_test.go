@@ -114,7 +114,7 @@ func TestARenamedRuleTakesOverEverything(t *testing.T) {
 	var observed string
 	for _, child := range r.children {
 		encoded, err := object.Encode(map[string]any(child))
-		check(t, err)
+		harness.Must(t, err)
 		observed += "---\n" + string(encoded) + "\n"
 	}
 	parent := r.File("w.yaml", r.Kubectl("get", "widget", "w", "-n", r.Namespace, "-o", "yaml"))
@@ -141,7 +141,7 @@ func TestARenamedRuleTakesOverEverything(t *testing.T) {
 	if late := r.Kindred(release...); late.Code != 0 || len(late.Requests.Writes()) != 1 {
 		t.Error(late, late.Requests.Writes())
 	}
-	write(t, k.RulesFile, strings.Replace(r.rule, "formerly:", "# formerly:", 1))
+	k.SetRules(strings.Replace(r.rule, "formerly:", "# formerly:", 1))
 	k.Restart()
 	k.WaitLog("watching")
 	k.Settle()

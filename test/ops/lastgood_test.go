@@ -43,13 +43,13 @@ func TestKeepLastGoodRunsTheStoredRules(t *testing.T) {
 	e.WaitNames("ConfigMap", object.LabelRule, "w-copy", "w-early", "w-late")
 
 	// One rule leaves the files while kindred runs, and one while it is down.
-	write(t, k.RulesFile, beside("late")+"---\n"+echo())
+	k.SetRules(beside("late") + "---\n" + echo())
 	waitStored(e, k, "early", isUnloaded)
 	k.Stop()
-	write(t, k.RulesFile, echo())
+	k.SetRules(echo())
 	k.Start()
 	waitStored(e, k, "late", isUnloaded)
-	write(t, k.RulesFile, strings.Replace(echo(), "steps", "stpes", 1))
+	k.SetRules(strings.Replace(echo(), "steps", "stpes", 1))
 	if stored := waitStored(e, k, "echo", hasLoadError); !strings.Contains(stored.LoadError, "stpes") {
 		t.Errorf("the stored error is %q", stored.LoadError)
 	}
@@ -62,7 +62,7 @@ func TestKeepLastGoodRunsTheStoredRules(t *testing.T) {
 	wroteNothing(t, k)
 	widget(e, "new", "two")
 	waitEcho(e, "new", "two")
-	waitSample(e, k, reloadOK, 0)
+	k.WaitSample(reloadOK, 0)
 	k.Stop()
 	e.WaitNames("ConfigMap", object.LabelRule, "new-copy", "w-copy", "w-early", "w-late")
 
@@ -73,13 +73,13 @@ func TestKeepLastGoodRunsTheStoredRules(t *testing.T) {
 	}
 
 	// A file that is missing at the start is followed too, and the same text as before clears the error.
-	check(t, os.Remove(k.RulesFile))
+	harness.Must(t, os.Remove(k.RulesFile))
 	k.Start()
 	waitStored(e, k, "echo", func(r *state.Rollout) bool { return hasLoadError(r) && !strings.Contains(r.LoadError, "stpes") })
-	write(t, k.RulesFile, echo()+beside("late"))
+	k.SetRules(echo() + beside("late"))
 	waitStored(e, k, "echo", isLoaded)
 	waitStored(e, k, "late", isLoaded)
-	waitSample(e, k, reloadOK, 1)
+	k.WaitSample(reloadOK, 1)
 	e.Wait("ConfigMap", "new-late")
 }
 
@@ -89,18 +89,18 @@ func TestKeepLastGoodDoesNotResumeARule(t *testing.T) {
 	k := e.Start(harness.Operator{Text: echo(), Flags: []string{keepLastGood, quickReload}, Metrics: true})
 	widget(e, "w", "one")
 	waitEcho(e, "w", "one")
-	write(t, k.RulesFile, echo()+"  suspend: true\n")
+	k.SetRules(echo() + "  suspend: true\n")
 	waitStored(e, k, "echo", func(r *state.Rollout) bool {
 		_, isSuspended := r.Suspended()
 		return isSuspended
 	})
 	k.Stop()
-	write(t, k.RulesFile, "spec: [")
+	k.SetRules("spec: [")
 	k.Start()
-	waitSample(e, k, `kindred_rule_suspended{rule="echo"}`, 1)
+	k.WaitSample(`kindred_rule_suspended{rule="echo"}`, 1)
 	widget(e, "w", "two")
 	statusOf(e, k, nil, "suspended", "1 waiting")
-	write(t, k.RulesFile, echo())
+	k.SetRules(echo())
 	waitEcho(e, "w", "two")
 	waitStored(e, k, "echo", func(r *state.Rollout) bool { return len(r.Revisions) == 1 && isLoaded(r) })
 }
@@ -116,9 +116,9 @@ func TestStrictRefusesWhatValidateRefuses(t *testing.T) {
 	waitEcho(e, "w", "one")
 	e.Wait("ConfigMap", "w-note")
 
-	write(t, k.RulesFile, mistaken+early)
+	k.SetRules(mistaken + early)
 	k.WaitLog("the old rules go on", "txet")
-	waitSample(e, k, reloadOK, 0)
+	k.WaitSample(reloadOK, 0)
 	widget(e, "w", "two")
 	waitEcho(e, "w", "two")
 	k.Stop()

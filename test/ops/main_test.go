@@ -5,7 +5,6 @@ package ops
 import (
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -51,45 +50,4 @@ func wroteNothing(t *testing.T, k *harness.Kindred) {
 	if writes := k.Requests().Writes().Except("leases"); len(writes) > 0 {
 		t.Fatalf("%s wrote:%s", k, writes)
 	}
-}
-
-// sample returns the value of one series, named as in /metrics, or -1 if there is none.
-func sample(k *harness.Kindred, series string) float64 {
-	for line := range strings.Lines(k.Metrics()) {
-		if text, ok := strings.CutPrefix(line, series+" "); ok {
-			if value, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil {
-				return value
-			}
-		}
-	}
-	return -1
-}
-
-func waitSample(e *harness.Env, k *harness.Kindred, series string, want float64) {
-	e.T.Helper()
-	e.Eventually(series, func() error {
-		if got := sample(k, series); got != want {
-			return fmt.Errorf("it is %v, want %v", got, want)
-		}
-		return nil
-	})
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t testing.TB, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	check(t, err)
-	return string(data)
-}
-
-func write(t testing.TB, path, text string) {
-	t.Helper()
-	check(t, os.WriteFile(path, []byte(text), 0o600))
 }

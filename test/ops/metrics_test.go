@@ -60,18 +60,18 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		`kindred_writes_total{operation="record",rule="busy"}`:    len(accepted.Writes().To("secrets")),
 		`kindred_api_requests_total{code="201",method="POST"}`:    len(accepted.Where(func(r plane.Request) bool { return r.Verb == "create" })),
 	} {
-		waitSample(e, k, series, float64(want))
+		k.WaitSample(series, float64(want))
 	}
-	if sample(k, `kindred_errors_total{reason="TemplateError",rule="busy"}`) < 1 {
+	if k.Sample(`kindred_errors_total{reason="TemplateError",rule="busy"}`) < 1 {
 		t.Error("the template error is not counted")
 	}
 
 	// A held change brings out the metrics of rollouts.
-	write(t, k.RulesFile, strings.ReplaceAll(read(t, k.RulesFile), "-copy", "-renamed")+"  rollout: {maxDeletions: 0}\n")
-	waitSample(e, k, `kindred_rollout_held{rule="busy"}`, 1)
-	waitSample(e, k, `kindred_rollout_halted{rule="busy"}`, 0)
-	waitSample(e, k, `kindred_rollout_parents{rule="busy",side="old"}`, 2)
-	waitSample(e, k, `kindred_rollout_parents{rule="busy",side="new"}`, 0)
+	k.SetRules(strings.ReplaceAll(harness.ReadFile(t, k.RulesFile), "-copy", "-renamed") + "  rollout: {maxDeletions: 0}\n")
+	k.WaitSample(`kindred_rollout_held{rule="busy"}`, 1)
+	k.WaitSample(`kindred_rollout_halted{rule="busy"}`, 0)
+	k.WaitSample(`kindred_rollout_parents{rule="busy",side="old"}`, 2)
+	k.WaitSample(`kindred_rollout_parents{rule="busy",side="new"}`, 0)
 
 	text := k.Metrics()
 	if !regexp.MustCompile(`(?m)^kindred_rollout_held_removals\{kind="ConfigMap",revision="\w{10}",rule="busy"\} 1$`).MatchString(text) {
@@ -88,10 +88,10 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	}
 	// The one metric that only rule objects have is read in test/objects.
 	served := names(`# TYPE (kindred_\w+)`, text+"\n# TYPE kindred_rule_object_loaded")
-	if documented := names("\\| `(kindred_\\w+)`", read(t, e.Path("docs/metrics.md"))); !slices.Equal(served, documented) {
+	if documented := names("\\| `(kindred_\\w+)`", harness.ReadFile(t, e.Path("docs/metrics.md"))); !slices.Equal(served, documented) {
 		t.Errorf("served %v, documented %v", served, documented)
 	}
-	for _, name := range names(`(kindred_\w+)`, read(t, e.Path("deploy/monitoring/alerts.yaml"))) {
+	for _, name := range names(`(kindred_\w+)`, harness.ReadFile(t, e.Path("deploy/monitoring/alerts.yaml"))) {
 		if !slices.Contains(served, name) {
 			t.Errorf("an alert reads %s, which is not served", name)
 		}
@@ -102,7 +102,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 func promtool(t *testing.T, dir, input string, args ...string) {
 	t.Helper()
 	path, err := tool.Find(t.Context(), "promtool")
-	check(t, err)
+	harness.Must(t, err)
 	command := exec.CommandContext(t.Context(), path, args...)
 	command.Dir, command.Stdin = dir, strings.NewReader(input)
 	if output, err := command.CombinedOutput(); err != nil {
@@ -122,28 +122,28 @@ func TestAlerts(t *testing.T) {
 		t.Error("the dashboard is not JSON")
 	}
 	rules, err := json.Marshal(sent["PrometheusRule"]["spec"])
-	check(t, err)
-	cases := read(t, "testdata/alerts_test.yaml")
+	harness.Must(t, err)
+	cases := harness.ReadFile(t, "testdata/alerts_test.yaml")
 	for _, alert := range sent["PrometheusRule"].Maps("spec", "groups")[0].Maps("rules") {
 		if !strings.Contains(cases, "alertname: "+alert.Text("alert")+"\n") {
 			t.Errorf("%s has no test", alert.Text("alert"))
 		}
 	}
-	write(t, dir+"/rules.json", string(rules))
-	write(t, dir+"/test.yaml", cases)
+	harness.WriteFile(t, dir+"/rules.json", string(rules))
+	harness.WriteFile(t, dir+"/test.yaml", cases)
 	promtool(t, dir, "", "test", "rules", "test.yaml")
 }
 
 func TestEveryDashboardQueryHasData(t *testing.T) {
 	t.Parallel()
 	path, err := tool.Find(t.Context(), "prometheus")
-	check(t, err)
+	harness.Must(t, err)
 	e := suite.Env(t)
 	k, address := busy(t, e), e.FreeAddress()
 	config := e.File("prometheus.yaml", fmt.Sprintf(
 		`scrape_configs: [{job_name: kindred, scrape_interval: 1s, static_configs: [{targets: [%q], labels: {namespace: kindred-system}}]}]`, k.MetricsAddress()))
 	prometheus, err := e.Plane.Group.Start(exec.Command(path, "--config.file", config, "--web.listen-address", address, "--storage.tsdb.path", t.TempDir()))
-	check(t, err)
+	harness.Must(t, err)
 	t.Cleanup(prometheus.Kill)
 	e.Eventually("Prometheus", func() error {
 		if log := prometheus.Stderr(); !strings.Contains(log, "Server is ready") {
@@ -158,7 +158,7 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 			Targets []struct{ Expr string }
 		}
 	}
-	check(t, json.Unmarshal([]byte(read(t, e.Path("deploy/monitoring/dashboard.json"))), &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(harness.ReadFile(t, e.Path("deploy/monitoring/dashboard.json"))), &dashboard))
 	if len(dashboard.Panels) == 0 {
 		t.Fatal("the dashboard has no panel")
 	}
@@ -169,7 +169,7 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 				Result []struct{ Value [2]json.RawMessage }
 			}
 		}
-		check(t, json.Unmarshal([]byte(fetch(t, "http://"+address+"/api/v1/query?query="+url.QueryEscape(variables.Replace(query)))), &answer))
+		harness.Must(t, json.Unmarshal([]byte(fetch(t, "http://"+address+"/api/v1/query?query="+url.QueryEscape(variables.Replace(query)))), &answer))
 		for _, series := range answer.Data.Result {
 			if string(series.Value[1]) != `"NaN"` {
 				return nil

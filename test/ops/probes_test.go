@@ -15,23 +15,13 @@ import (
 func fetch(t testing.TB, url string) string {
 	t.Helper()
 	response, err := http.Get(url)
-	check(t, err)
+	harness.Must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatalf("%s answers %s (%v): %s", url, response.Status, err, body)
 	}
 	return string(body)
-}
-
-func waitProbe(e *harness.Env, k *harness.Kindred, path string, code int, text string) {
-	e.T.Helper()
-	e.Eventually(path, func() error {
-		if got, body := k.Probe(path); got != code || !strings.Contains(body, text) {
-			return fmt.Errorf("it answers %d, want %d with %q: %s", got, code, text, body)
-		}
-		return nil
-	})
 }
 
 func TestReadinessNamesTheRuleThatIsHeldUp(t *testing.T) {
@@ -41,12 +31,12 @@ func TestReadinessNamesTheRuleThatIsHeldUp(t *testing.T) {
 	k := e.Start(harness.Operator{Text: echo() + "---\n" + elsewhere.Replace(ruleOver("Widget", "late", configMap("late", ""))), Probes: true, Metrics: true})
 	widget(e, "w", "one")
 	waitEcho(e, "w", "one")
-	waitProbe(e, k, "/readyz", http.StatusServiceUnavailable, "not ready\nrule late is held up: the cluster does not serve Latecomer")
-	waitProbe(e, k, "/healthz", http.StatusOK, "ok")
-	waitSample(e, k, `kindred_rule_ready{rule="late"}`, 0)
-	e.Apply(elsewhere.Replace(read(t, "testdata/widget.yaml")))
+	k.WaitProbe("/readyz", http.StatusServiceUnavailable, "not ready\nrule late is held up: the cluster does not serve Latecomer")
+	k.WaitProbe("/healthz", http.StatusOK, "ok")
+	k.WaitSample(`kindred_rule_ready{rule="late"}`, 0)
+	e.Apply(elsewhere.Replace(harness.ReadFile(t, "testdata/widget.yaml")))
 	k.WaitReady()
-	waitSample(e, k, `kindred_rule_ready{rule="late"}`, 1)
+	k.WaitSample(`kindred_rule_ready{rule="late"}`, 1)
 }
 
 func TestMissingCRDDoesNotTakeTheWebhookDown(t *testing.T) {
@@ -54,11 +44,11 @@ func TestMissingCRDDoesNotTakeTheWebhookDown(t *testing.T) {
 	e := suite.Env(t)
 	// No other test has this kind, so the webhook refuses nothing of theirs.
 	own := strings.NewReplacer("Widget", "Guarded", "widget", "guarded", "ops.example", "guarded.example")
-	e.Apply(own.Replace(read(t, "testdata/widget.yaml")))
+	e.Apply(own.Replace(harness.ReadFile(t, "testdata/widget.yaml")))
 	guard := own.Replace(ruleOver("Widget", "guard", configMap("copy", ""))) + "  admission: {checks: [{check: false, message: not today}]}\n"
 	k := e.Start(harness.Operator{Text: guard + "---\n" + ruleOver("Absent", "late", configMap("late", "")), Probes: true, Webhook: true})
-	waitProbe(e, k, "/readyz", http.StatusOK, "rule late is held up: the cluster does not serve Absent")
-	waitProbe(e, k, "/readyz/rules", http.StatusServiceUnavailable, "rule late is held up")
+	k.WaitProbe("/readyz", http.StatusOK, "rule late is held up: the cluster does not serve Absent")
+	k.WaitProbe("/readyz/rules", http.StatusServiceUnavailable, "rule late is held up")
 	attempt := 0
 	e.Eventually("the webhook's refusal", func() error {
 		attempt++
@@ -76,10 +66,10 @@ func TestElectionNeedsItsGrantsAndNoMore(t *testing.T) {
 	rbac := `{apiGroups: ["", ops.example.com], resources: ["*"], verbs: ["*"]}`
 	user := e.User("[" + rbac + "]")
 	k := e.Start(harness.Operator{Text: echo(), User: user, Flags: []string{"--leader-elect", "--leader-elect-resource-name=mine"}, Probes: true})
-	waitProbe(e, k, "/readyz", http.StatusServiceUnavailable, "election: cannot list leases")
+	k.WaitProbe("/readyz", http.StatusServiceUnavailable, "election: cannot list leases")
 	for _, grant := range election.Grants("mine", 1) {
 		rule, err := json.Marshal(map[string][]string{"apiGroups": {"coordination.k8s.io"}, "resources": {"leases"}, "verbs": grant.Verbs, "resourceNames": grant.Names})
-		check(t, err)
+		harness.Must(t, err)
 		rbac += "," + string(rule)
 	}
 	e.Grant(user, "["+rbac+"]")

@@ -102,7 +102,7 @@ func TestReleaseKeepsToItsNamespacesAndItsOwnFinalizers(t *testing.T) {
 		place.Wait("Widget", "a", held)
 	}
 	k.Settle()
-	write(t, k.RulesFile, rule("renamed"))
+	k.SetRules(rule("renamed"))
 	k.Restart()
 	e.Wait("ConfigMap", "a-renamed")
 	k.Stop()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,32 +28,32 @@ func TestReloadRunsOnlyChangedRules(t *testing.T) {
 	e, dir := suite.Env(t), t.TempDir()
 	secret := `{id: token, apply: {apiVersion: v1, kind: Secret}}`
 	lookup := `{id: accounts, list: {apiVersion: v1, kind: ServiceAccount}}`
-	write(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "one"), secret, lookup)+"---\n"+echo())
+	harness.WriteFile(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "one"), secret, lookup)+"---\n"+echo())
 	k := e.Start(harness.Operator{Rules: []string{dir}, Flags: []string{quickReload}, Metrics: true})
 	widget(e, "w", "one")
 	waitEcho(e, "w", "one")
 	e.Wait("Secret", "w")
 	k.Settle()
 	const echoPasses = `kindred_pass_duration_seconds_count{rule="echo"}`
-	passes, watches := sample(k, echoPasses), sample(k, "kindred_watches")
+	passes, watches := k.Sample(echoPasses), k.Sample("kindred_watches")
 
 	// The rule that stays moves up in the file.
-	write(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "two"))+"---\n"+echo())
+	harness.WriteFile(t, dir+"/a.yaml", ruleOver("Widget", "changing", configMap("first", "two"))+"---\n"+echo())
 	k.WaitLog("reloaded", "changed=changing")
 	e.Wait("ConfigMap", "w-first", hasText("two"))
 	e.WaitGone("Secret", "w")
 	// The lookup's watch ends. That of the Secrets stays, as other namespaces may hold more.
-	waitSample(e, k, "kindred_watches", watches-1)
+	k.WaitSample("kindred_watches", watches-1)
 	k.Settle()
-	if now := sample(k, echoPasses); now != passes {
+	if now := k.Sample(echoPasses); now != passes {
 		t.Errorf("the unchanged rule has had %v passes, and had %v before", now, passes)
 	}
 
-	write(t, dir+"/b.yaml", ruleOver("Widget", "added", configMap("second", "one")))
+	harness.WriteFile(t, dir+"/b.yaml", ruleOver("Widget", "added", configMap("second", "one")))
 	child := e.Wait("ConfigMap", "w-second")
-	check(t, os.Remove(dir+"/b.yaml"))
+	harness.Must(t, os.Remove(dir+"/b.yaml"))
 	waitLogs(e, k, "changed=added", 2)
-	waitSample(e, k, "kindred_watches", watches-1)
+	k.WaitSample("kindred_watches", watches-1)
 	if strings.Contains(k.Metrics(), `"added"`) {
 		t.Error("a rule that has gone still has metrics")
 	}
@@ -68,9 +67,9 @@ func TestBadFilesLeaveTheOldRulesRunning(t *testing.T) {
 	k := e.Start(harness.Operator{Text: echo(), Flags: []string{quickReload}, Metrics: true, Probes: true})
 	k.WaitReady()
 	for i, bad := range []string{"", "spec: [", echo()[:len(echo())-12], strings.Replace(echo(), "steps", "stpes", 1), "absent"} {
-		write(t, k.RulesFile, bad)
+		k.SetRules(bad)
 		if bad == "absent" {
-			check(t, os.Remove(k.RulesFile))
+			harness.Must(t, os.Remove(k.RulesFile))
 		}
 		waitLogs(e, k, "the old rules go on", i+1)
 		widget(e, "w", fmt.Sprint(i))
@@ -78,10 +77,10 @@ func TestBadFilesLeaveTheOldRulesRunning(t *testing.T) {
 		k.WaitReady()
 	}
 	k.WaitLog("rules.yaml:6:3", "stpes")
-	waitSample(e, k, "kindred_last_reload_successful", 0)
-	write(t, k.RulesFile, echo())
+	k.WaitSample("kindred_last_reload_successful", 0)
+	k.SetRules(echo())
 	k.WaitLog("reloaded", `changed=""`)
-	waitSample(e, k, "kindred_last_reload_successful", 1)
+	k.WaitSample("kindred_last_reload_successful", 1)
 }
 
 func TestFileCutShortPrunesNothing(t *testing.T) {
@@ -94,62 +93,41 @@ func TestFileCutShortPrunesNothing(t *testing.T) {
 	child := e.Wait("ConfigMap", "w-second")
 
 	// The writer stalls, for longer than a whole file would have to rest, where the file still parses.
-	write(t, k.RulesFile, start)
+	k.SetRules(start)
 	for range 3 {
 		e.Consistently("the child", func() error { return harness.Unchanged(child)(e.Get("ConfigMap", "w-second")) })
 	}
-	write(t, k.RulesFile, start+rest+"    - "+configMap("third", "one")+"\n")
+	k.SetRules(start + rest + "    - " + configMap("third", "one") + "\n")
 	e.Wait("ConfigMap", "w-third")
 	e.Expect("ConfigMap", "w-second", harness.Unchanged(child))
 
 	// The same content is believed in the end.
-	write(t, k.RulesFile, start)
+	k.SetRules(start)
 	e.WaitGone("ConfigMap", "w-second")
-}
-
-// mount lays files out, or replaces them, in the steps that the kubelet takes.
-func mount(t *testing.T, dir string, files map[string]string) {
-	t.Helper()
-	old, _ := os.Readlink(dir + "/..data")
-	generation, err := os.MkdirTemp(dir, "..2030_01_02_")
-	check(t, err)
-	for name, text := range files {
-		write(t, filepath.Join(generation, name), text)
-	}
-	check(t, os.Symlink(filepath.Base(generation), dir+"/..data_tmp"))
-	check(t, os.Rename(dir+"/..data_tmp", dir+"/..data"))
-	for name := range files {
-		if err := os.Symlink("..data/"+name, filepath.Join(dir, name)); !os.IsExist(err) {
-			check(t, err)
-		}
-	}
-	if old != "" {
-		check(t, os.RemoveAll(filepath.Join(dir, old)))
-	}
 }
 
 func TestReloadOfAMountedConfigMapAndItsCRD(t *testing.T) {
 	t.Parallel()
 	e, rules, crds := suite.Env(t), t.TempDir(), t.TempDir()
-	crd := strings.NewReplacer("Widget", "Gadget", "widget", "gadget", "ops.example", "reload.example").Replace(read(t, "testdata/widget.yaml"))
+	crd := strings.NewReplacer("Widget", "Gadget", "widget", "gadget", "ops.example", "reload.example").Replace(harness.ReadFile(t, "testdata/widget.yaml"))
 	rule := func(text string) string {
 		return strings.Replace(ruleOver("Gadget", "gadget", configMap("copy", text)), "ops.example", "reload.example", 1) + "  status: {text: one, colour: red}\n"
 	}
-	mount(t, rules, map[string]string{"rule.yaml": rule("one")})
-	mount(t, crds, map[string]string{"crd.yaml": crd})
+	harness.MountConfigMap(t, rules, map[string]string{"rule.yaml": rule("one")})
+	harness.MountConfigMap(t, crds, map[string]string{"crd.yaml": crd})
 	k := e.Start(harness.Operator{Rules: []string{rules}, Flags: []string{quickReload, "--crd", crds + "/crd.yaml"}, Probes: true})
 	k.WaitReady()
 	e.Apply(`{apiVersion: reload.example.com/v1, kind: Gadget, metadata: {name: g}}`)
 	e.Wait("Gadget", "g", harness.Has(`status: {text: one, colour: null}`))
 
-	mount(t, rules, map[string]string{"rule.yaml": rule("two")})
+	harness.MountConfigMap(t, rules, map[string]string{"rule.yaml": rule("two")})
 	e.Wait("ConfigMap", "g-copy", hasText("two"))
-	mount(t, crds, map[string]string{"crd.yaml": crd + "                colour: {type: string}\n"})
+	harness.MountConfigMap(t, crds, map[string]string{"crd.yaml": crd + "                colour: {type: string}\n"})
 	e.Wait("Gadget", "g", harness.Has(`status: {colour: red}`))
 
 	// A CRD that the server refuses holds back the rules that came with it.
-	mount(t, crds, map[string]string{"crd.yaml": strings.Replace(crd, "Namespaced", "Cluster", 1)})
-	mount(t, rules, map[string]string{"rule.yaml": rule("three")})
+	harness.MountConfigMap(t, crds, map[string]string{"crd.yaml": strings.Replace(crd, "Namespaced", "Cluster", 1)})
+	harness.MountConfigMap(t, rules, map[string]string{"rule.yaml": rule("three")})
 	k.WaitLog("the old rules go on", "scope")
 	e.Expect("ConfigMap", "g-copy", hasText("two"))
 }
@@ -161,7 +139,7 @@ func liveHeap(t testing.TB, profiles string) float64 {
 	_, text, _ := strings.Cut(fetch(t, "http://"+profiles+"/debug/pprof/heap?gc=1&debug=1"), "# HeapAlloc = ")
 	var bytes float64
 	_, err := fmt.Sscan(text, &bytes)
-	check(t, err)
+	harness.Must(t, err)
 	return bytes
 }
 
@@ -192,12 +170,11 @@ func TestManyReloadsLeakNothing(t *testing.T) {
 	type usage struct{ goroutines, watches, heap, series float64 }
 	measure := func() usage {
 		heap := liveHeap(t, profiles)
-		return usage{sample(k, "go_goroutines"), float64(open.Load()), heap, float64(strings.Count(k.Metrics(), "\n"))}
+		return usage{k.Sample("go_goroutines"), float64(open.Load()), heap, float64(strings.Count(k.Metrics(), "\n"))}
 	}
 	reloads := func(from, to int) {
 		for i := from; i <= to; i++ {
-			write(t, k.RulesFile+".new", version(i))
-			check(t, os.Rename(k.RulesFile+".new", k.RulesFile))
+			k.SetRules(version(i))
 			e.Wait("ConfigMap", "w-copy", hasText(fmt.Sprintf("%d 0", i)))
 		}
 		k.Settle()

@@ -50,7 +50,7 @@ func TestFromTwoShardsToThreeAndBack(t *testing.T) {
 				}
 			}
 			k.WaitLog("msg=leading")
-			waitSample(e, k, `kindred_parents{rule="echo",state="ready"}`, float64(len(own)))
+			k.WaitSample(`kindred_parents{rule="echo",state="ready"}`, float64(len(own)))
 			for _, r := range k.Requests().Writes() {
 				if r.Namespace == e.Namespace && !own[strings.TrimSuffix(r.Name, "-copy")] {
 					t.Errorf("%s wrote outside its share: %s", k, r)
@@ -123,7 +123,7 @@ func TestNoBucketEverHasTwoLeaders(t *testing.T) {
 	config := e.Plane.Config(e.Plane.Admin)
 	config.QPS = -1
 	client, err := cluster.New(config)
-	check(t, err)
+	harness.Must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var leaders [object.Buckets]atomic.Int32

@@ -54,15 +54,15 @@ func TestStatusOfAHeldChangeAndAnError(t *testing.T) {
 		t.Errorf("a rule at rest shows as:\n%s", got)
 	}
 
-	write(t, k.RulesFile, judged("held")+tail)
+	k.SetRules(judged("held") + tail)
 	second := waitStored(e, k, "held", func(r *state.Rollout) bool { return r.Held() != nil }).Target
-	write(t, k.RulesFile, judged("held")+tail+"  "+hidden+": true\n")
+	k.SetRules(judged("held") + tail + "  " + hidden + ": true\n")
 	waitStored(e, k, "held", hasLoadError)
 	text := statusOf(e, k, []string{"held"}, parents, fmt.Sprintf("from %s to %s: 4 on the old revision, 0 on the new", first, second),
 		"ConfigMap, and maxDeletions is 0", "rollout.approve: "+second, "load error  "+k.RulesFile, "***")
 	encoded := statusOf(e, k, []string{"-o", "json"})
 	var report status.Report
-	check(t, json.Unmarshal([]byte(encoded), &report))
+	harness.Must(t, json.Unmarshal([]byte(encoded), &report))
 	if r := report.Rules[0]; r.Revision != second || r.Parents[engine.Ready] != 2 || r.Held.Approve != second || r.Held.Removals["ConfigMap"] < 2 || r.LoadError == "" {
 		t.Errorf("the JSON is %s", encoded)
 	}
@@ -94,7 +94,7 @@ func TestStatusWithoutARevisionToPlan(t *testing.T) {
 	}
 	k.Settle()
 	k.Stop()
-	check(t, os.Remove(trace))
+	harness.Must(t, os.Remove(trace))
 	statusOf(e, k, nil, "rule plain\n  revision    unknown\n  parents     1 ready, 1 waiting, 1 failed\n", "no revision is stored", "3 unknown", "it runs a plug-in")
 	if _, err := os.Stat(trace); err == nil {
 		t.Error("status has run a stored rule's program")

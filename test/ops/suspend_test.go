@@ -25,9 +25,9 @@ func TestASuspendedRuleWritesNothingUntilItIsResumed(t *testing.T) {
 		waitEcho(e, name, "one")
 	}
 	k.Settle()
-	write(t, k.RulesFile, talkative()+"  suspend: true\n")
+	k.SetRules(talkative() + "  suspend: true\n")
 	k.WaitLog("the rule is suspended", "rule=echo")
-	waitSample(e, k, gauge, 1)
+	k.WaitSample(gauge, 1)
 	k.Mark()
 
 	widget(e, "edited", "two")
@@ -46,8 +46,8 @@ func TestASuspendedRuleWritesNothingUntilItIsResumed(t *testing.T) {
 	k.Settle()
 	wroteNothing(t, k)
 
-	write(t, k.RulesFile, talkative()+"  suspend: false\n")
-	waitSample(e, k, gauge, 0)
+	k.SetRules(talkative() + "  suspend: false\n")
+	k.WaitSample(gauge, 0)
 	waitEcho(e, "edited", "two")
 	waitEcho(e, "new", "one")
 	e.WaitGone("Widget", "deleted")
@@ -65,7 +65,7 @@ func TestRunSuspendWritesNotEvenAnInventory(t *testing.T) {
 	wroteNothing(t, once)
 
 	k := e.Start(harness.Operator{Text: talkative(), Flags: []string{"--leader-elect", "--suspend"}, Metrics: true})
-	waitSample(e, k, `kindred_rule_ready{rule="echo"}`, 1)
+	k.WaitSample(`kindred_rule_ready{rule="echo"}`, 1)
 	k.Settle()
 	wroteNothing(t, k)
 	k.Args = append(k.Args, "--suspend=false")

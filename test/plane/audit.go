@@ -22,9 +22,9 @@ rules:
   - level: Metadata
 `
 
-// answerPatience bounds the wait for a request's status code. One that the API
+// answerTimeout bounds the wait for a request's status code. One that the API
 // server was killed over never gets any.
-const answerPatience = 5 * time.Second
+const answerTimeout = 5 * time.Second
 
 type auditEvent struct {
 	AuditID, Verb, RequestURI string
@@ -52,7 +52,7 @@ func (p *Plane) Requests(user User) (Requests, error) {
 	}
 	requests, err := p.audit.read(user.credential)
 	count := len(requests)
-	underWay := func(r Request) bool { return r.Code == 0 && time.Since(r.Time) < answerPatience }
+	underWay := func(r Request) bool { return r.Code == 0 && time.Since(r.Time) < answerTimeout }
 	for err == nil && slices.ContainsFunc(requests[:count], underWay) {
 		time.Sleep(5 * time.Millisecond)
 		requests, err = p.audit.read(user.credential)

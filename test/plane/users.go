@@ -92,16 +92,16 @@ func (p *Plane) ServiceAccount(ctx context.Context, namespace, name string) (Use
 func (p *Plane) Grant(ctx context.Context, user User, rules []any) error {
 	const rbac = "rbac.authorization.k8s.io/v1"
 	// A made-up verb, new each time, shows when this version of the role holds.
-	witness := strings.ToLower(rand.Text())
+	marker := strings.ToLower(rand.Text())
 	role := manifest(rbac, "ClusterRole", map[string]any{"name": user.Name})
-	role["rules"] = append([]any{map[string]any{"nonResourceURLs": []any{"/granted"}, "verbs": []any{witness}}}, rules...)
+	role["rules"] = append([]any{map[string]any{"nonResourceURLs": []any{"/granted"}, "verbs": []any{marker}}}, rules...)
 	for _, o := range []object.Object{role, binding(user.Name, user.Name, "User", user.Name)} {
 		if _, err := p.Apply(ctx, o); err != nil {
 			return err
 		}
 	}
 	review := manifest("authorization.k8s.io/v1", "SubjectAccessReview", map[string]any{})
-	review["spec"] = map[string]any{"user": user.Name, "nonResourceAttributes": map[string]any{"path": "/granted", "verb": witness}}
+	review["spec"] = map[string]any{"user": user.Name, "nonResourceAttributes": map[string]any{"path": "/granted", "verb": marker}}
 	return await(ctx, "the rights of "+user.Name, nil, func(ctx context.Context) error {
 		reply, err := p.Create(ctx, review)
 		if err == nil && reply.Get("status", "allowed") != true {

@@ -14,7 +14,7 @@ func TestPredictsWhatAnAdoptedChildLoses(t *testing.T) {
 	adopting := func(manifest string) string {
 		return ruleFor("") + "  steps: [{id: web, adopt: true, apply: " + manifest + "}]"
 	}
-	b := newBench(t, adopting(service("labels: {goes: x}", "80")))
+	b := newFixture(t, adopting(service("labels: {goes: x}", "80")))
 	b.Kubectl("create", "-f", b.File("service.yaml", "---\n"+service("labels: {goes: x, theirs: x}", "80")))
 	b.Apply(parent("a", "x"))
 	b.lacks(b.preview(1, "diff").Stdout, "\n- ")

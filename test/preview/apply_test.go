@@ -33,11 +33,11 @@ const mergeCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefi
       properties: {host: {type: string}, scheme: {type: string, default: https}, weight: {type: integer}}}}
   }}}}}}]}}`
 
-// dice writes random parts of a manifest.
-type dice struct{ *rand.Rand }
+// generator writes random parts of a manifest.
+type generator struct{ *rand.Rand }
 
 // some joins a random subset of the parts, in a random order, with a random digit for each #.
-func (d dice) some(parts ...string) string {
+func (d generator) some(parts ...string) string {
 	var chosen []string
 	for _, i := range d.Perm(len(parts))[:1+d.IntN(len(parts))] {
 		chosen = append(chosen, strings.ReplaceAll(parts[i], "#", fmt.Sprint(1+d.IntN(3))))
@@ -45,7 +45,7 @@ func (d dice) some(parts ...string) string {
 	return strings.Join(chosen, ", ")
 }
 
-func (d dice) metadata(name string) string {
+func (d generator) metadata(name string) string {
 	return "metadata: {name: " + name + ", " + d.some(
 		"labels: {"+d.some("a: v#", "b: v#", "c: v#")+"}",
 		"finalizers: ["+d.some("a.test/a", "a.test/b", "a.test/c")+"]",
@@ -54,7 +54,7 @@ func (d dice) metadata(name string) string {
 }
 
 // container spells out the defaults that a simulation cannot know, but leaves out the protocol of a port.
-func (d dice) container(name string) string {
+func (d generator) container(name string) string {
 	return "{name: " + name + ", image: 'app:v#', imagePullPolicy: Always, terminationMessagePath: /end, terminationMessagePolicy: File, " +
 		"resources: {limits: {" + d.some("cpu: '#'", "memory: '#Gi'") + "}}, " + d.some(
 		"args: ["+d.some("a", "b", "c")+"]",
@@ -63,11 +63,11 @@ func (d dice) container(name string) string {
 	) + "}"
 }
 
-var randomContent = map[string]func(dice) string{
-	"v1/ConfigMap": func(d dice) string {
+var randomContent = map[string]func(generator) string{
+	"v1/ConfigMap": func(d generator) string {
 		return d.some("data: {"+d.some("a: v#", "b: v#", "c: v#")+"}", "binaryData: {"+d.some("d: AAA#", "e: AAA#")+"}")
 	},
-	"apps/v1/Deployment": func(d dice) string {
+	"apps/v1/Deployment": func(d generator) string {
 		return "spec: {selector: {matchLabels: {app: a}}, " + d.some("replicas: #") + ", template: {metadata: {labels: {app: a}}, spec: {" +
 			"containers: [" + d.some(d.container("app"), d.container("proxy"), d.container("logs")) + "], " + d.some(
 			"nodeSelector: {"+d.some("a: v#", "b: v#")+"}",
@@ -75,7 +75,7 @@ var randomContent = map[string]func(dice) string{
 			"imagePullSecrets: ["+d.some("{name: a}", "{name: b}")+"]",
 		) + "}}}"
 	},
-	"apply.test/v1/Merge": func(d dice) string {
+	"apply.test/v1/Merge": func(d generator) string {
 		return "spec: {base: b, " + d.some(
 			"size: #",
 			"tags: ["+d.some("a", "b", "c")+"]",
@@ -134,7 +134,7 @@ func TestSimulatedWritesEqualTheServers(t *testing.T) {
 
 func compareWrites(t *testing.T, env *harness.Env, catalog *schema.Catalog, kindName string, seed uint64) {
 	const writes = 30
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
+	d := generator{rand.New(rand.NewPCG(seed, 0))}
 	name := fmt.Sprint("seed-", seed)
 	slash := strings.LastIndex(kindName, "/")
 	manifest := func() object.Object {

@@ -13,7 +13,7 @@ import (
 
 func TestDiffShowsReplacementDriftAndAdoption(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - id: job
 		      recreate: true
@@ -41,7 +41,7 @@ func TestDiffShowsReplacementDriftAndAdoption(t *testing.T) {
 func TestPreviewsSendNoRequestButRunPlugins(t *testing.T) {
 	t.Parallel()
 	routes := fault.NewRoutes(t, nil)
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  endpoints: {out: {url: "`+routes.URL+`"}}
 		  steps:
 		    - id: plugin
@@ -80,7 +80,7 @@ func TestPreviewsSendNoRequestButRunPlugins(t *testing.T) {
 
 func TestSecretsNeverShow(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  endpoints: {out: {url: "`+fault.NewRoutes(t, nil).URL+`"}}
 		  steps:
 		    - id: source
@@ -124,7 +124,7 @@ func TestSecretsNeverShow(t *testing.T) {
 
 func TestDiffOfFiles(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/application.yaml")
+	b := newFixture(t, "rules/application.yaml")
 	const sample = "examples/application/sample.yaml"
 	b.has(b.preview(1, "diff", "-f", sample).Stdout, "create Deployment NS/my-web-app\n", "+  revisionHistoryLimit: 10\n", "2 to create, 1 status change")
 
@@ -133,7 +133,7 @@ func TestDiffOfFiles(t *testing.T) {
 	b.runOnce()
 	b.preview(0, "diff", "-f", b.File("got.yaml", b.Kubectl("get", "applications", "-o", "yaml")))
 	// A field that has left the file leaves the parent.
-	for _, who := range []*bench{b, b.as(b.User(readOnly))} {
+	for _, who := range []*fixture{b, b.as(b.User(readOnly))} {
 		b.has(who.preview(1, "diff", "-f", sample).Stdout, "delete Ingress NS/my-web-app", "+  observedGeneration: 2\n", "1 to delete, 1 status change")
 	}
 
@@ -144,7 +144,7 @@ func TestDiffOfFiles(t *testing.T) {
 
 func TestDiffBeforeNamespaceAndCRD(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/backup-policy.yaml")
+	b := newFixture(t, "rules/backup-policy.yaml")
 	b.flags = b.flags[:2]
 	// The claim that the rule waits for comes from a file too.
 	b.has(b.preview(1, "diff", "-f", "examples/backup-policy/sample.yaml", "-f", "examples/backup-policy/setup.yaml").Stdout,
@@ -160,7 +160,7 @@ func TestDiffBeforeNamespaceAndCRD(t *testing.T) {
 	}
 	crd, sample := moved("examples/yamtam-agent/crd.yaml"), moved("examples/yamtam-agent/sample.yaml")
 	b.use(moved("rules/yamtam-agent.yaml"))
-	for _, who := range []*bench{b, b.as(b.User(readOnly))} {
+	for _, who := range []*fixture{b, b.as(b.User(readOnly))} {
 		b.has(who.preview(1, "diff", "--crd", crd, "-f", sample).Stdout,
 			"create CustomResourceDefinition yamtamagents.unborn.test", "create Deployment NS/my-agent", "+  replicas: 1\n", "its CRD does not exist yet")
 	}
@@ -180,7 +180,7 @@ func TestDiffBeforeNamespaceAndCRD(t *testing.T) {
 
 func TestDiffErrors(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - id: settings
 		      apply: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {foo: "${self.spec.foo}"}}}`))
@@ -219,7 +219,7 @@ func TestDiffFollowsStatusAsMemory(t *testing.T) {
 		  status:
 		    bar: ${string(math.least(count + 1, %d))}`, limit))
 	}
-	b := newBench(t, counter(3))
+	b := newFixture(t, counter(3))
 	b.Apply(parent("one", "x"))
 	diff := b.preview(1, "diff").Stdout
 	b.has(diff, "create ConfigMap NS/step-3", `+  count: "3"`, `+  bar: "3"`, "2 to create, 1 status change")
@@ -235,7 +235,7 @@ func TestDiffFollowsStatusAsMemory(t *testing.T) {
 
 func TestDiffTellsAPolicyFromMissingRights(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - id: pod
 		      apply: {apiVersion: v1, kind: Pod, spec: {containers: [{name: c, image: i}]}}

@@ -32,7 +32,7 @@ spec:
 
 func TestPreviewsFollowAChildThatIsAParent(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, chain("first"))
+	b := newFixture(t, chain("first"))
 	b.Apply(parent("one", "a"))
 	b.has(b.preview(1, "diff").Stdout, "# ConfigMap NS/a (rule inner), a child of CRDResource NS/one\ncreate ServiceAccount NS/a\n", "value: FIRST", "2 of 2 parents: 3 to create")
 	b.has(b.preview(0, "tree", "crdresource/one").Stdout, "ConfigMap a  pending  it has yet to be created\n         └─ rule inner  pending\n", "ServiceAccount a  pending  it has yet to be created")
@@ -72,7 +72,7 @@ func TestPreviewsFollowAChildThatIsAParent(t *testing.T) {
 
 func TestFollowingKeepsSecrets(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, chain("x${key.data.token}"))
+	b := newFixture(t, chain("x${key.data.token}"))
 	b.Apply("{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {token: hunter22}}")
 	b.Apply(parent("one", "a"))
 	diff := b.preview(1, "diff").Stdout
@@ -92,7 +92,7 @@ func TestFollowingKeepsSecrets(t *testing.T) {
 
 func TestFollowingStopsAndSaysSo(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - {id: next, apply: {apiVersion: crd.example.com/v1, kind: CRDResource, metadata: {name: "${self.metadata.name}x"}, spec: {foo: again}}}`))
 	b.Apply(parent("one", "a"))
@@ -105,7 +105,7 @@ func TestFollowingStopsAndSaysSo(t *testing.T) {
 
 func TestFollowingLeavesTheNamespaceAndNeedsNoInstalledCRD(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/cat.yaml")
+	b := newFixture(t, "rules/cat.yaml")
 	far := b.NewNamespace().Namespace
 	b.use(ruleFor(`
 		  steps:
@@ -142,7 +142,7 @@ spec:
 func TestDeletingAFollowedChildShowsItsUndo(t *testing.T) {
 	t.Parallel()
 	routes := fault.NewRoutes(t, nil)
-	b := newBench(t, chain("first")+`    - {id: route, http: {endpoint: out, method: PUT, path: /r, body: {}, undo: {method: DELETE, path: /r}}}
+	b := newFixture(t, chain("first")+`    - {id: route, http: {endpoint: out, method: PUT, path: /r, body: {}, undo: {method: DELETE, path: /r}}}
   endpoints: {out: {url: "`+routes.URL+`"}}
 `)
 	b.Apply(parent("one", "a"))

@@ -17,7 +17,7 @@ func TestPreviewsUseALibraryInAFileAndKeepItsSecrets(t *testing.T) {
 		  steps:
 		    - {id: key, get: {apiVersion: v1, kind: Secret, name: key}}
 		    - {id: page, apply: {apiVersion: v1, kind: ConfigMap, data: {open: "${std.greeting(self)}", closed: "${std.token(key)}"}}}`)
-	b := newBench(t, rule)
+	b := newFixture(t, rule)
 	b.use(rule, "--rules", b.File("std.yaml", library))
 	b.Apply("{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {token: hunter22}}")
 	b.Apply(parent("one", "you"))

@@ -17,41 +17,41 @@ func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
 
 const readOnly = `[{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}]`
 
-// bench runs kindred's commands on one set of rules, in one namespace.
-type bench struct {
+// fixture runs kindred's commands on one set of rules, in one namespace.
+type fixture struct {
 	*harness.Env
 	flags []string
 	// user is who previews: by default an administrator.
 	user plane.User
 }
 
-func newBench(t *testing.T, rules string, flags ...string) *bench {
+func newFixture(t *testing.T, rules string, flags ...string) *fixture {
 	t.Helper()
-	b := &bench{Env: suite.Env(t)}
+	b := &fixture{Env: suite.Env(t)}
 	b.use(rules, flags...)
 	return b
 }
 
 // use takes a file's path, or the text of a rule.
-func (b *bench) use(rules string, flags ...string) {
+func (b *fixture) use(rules string, flags ...string) {
 	if strings.Contains(rules, "\n") {
 		rules = b.File("rules.yaml", rules)
 	}
 	b.flags = append([]string{"--rules", rules, "-n", b.Namespace}, flags...)
 }
 
-func (b *bench) as(user plane.User) *bench {
+func (b *fixture) as(user plane.User) *fixture {
 	other := *b
 	other.user = user
 	return &other
 }
 
-func (b *bench) command(name string, args ...string) harness.Command {
+func (b *fixture) command(name string, args ...string) harness.Command {
 	return harness.Command{Args: append(append([]string{name}, b.flags...), args...), User: b.user}
 }
 
 // preview runs a command that must end with that code, and must not write.
-func (b *bench) preview(code int, name string, args ...string) harness.Result {
+func (b *fixture) preview(code int, name string, args ...string) harness.Result {
 	b.T.Helper()
 	result := b.Exec(b.command(name, args...))
 	if result.Code != code {
@@ -74,7 +74,7 @@ func wroteNothing(t testing.TB, requests plane.Requests) {
 	}
 }
 
-func (b *bench) runOnce() harness.Result {
+func (b *fixture) runOnce() harness.Result {
 	b.T.Helper()
 	command := b.command("run", "--once", "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	command.User = plane.User{}
@@ -85,7 +85,7 @@ func (b *bench) runOnce() harness.Result {
 	return result
 }
 
-func (b *bench) noDiff() {
+func (b *fixture) noDiff() {
 	b.T.Helper()
 	if result := b.preview(0, "diff"); result.Stdout != "" || !strings.Contains(result.Stderr, "no changes") {
 		b.T.Errorf("want no changes, got %s", result)
@@ -93,7 +93,7 @@ func (b *bench) noDiff() {
 }
 
 // has checks for some texts, in which NS is the namespace.
-func (b *bench) has(output string, texts ...string) {
+func (b *fixture) has(output string, texts ...string) {
 	b.T.Helper()
 	for _, text := range texts {
 		if !strings.Contains(output, strings.ReplaceAll(text, "NS/", b.Namespace+"/")) {
@@ -102,7 +102,7 @@ func (b *bench) has(output string, texts ...string) {
 	}
 }
 
-func (b *bench) lacks(output string, texts ...string) {
+func (b *fixture) lacks(output string, texts ...string) {
 	b.T.Helper()
 	for _, text := range texts {
 		if strings.Contains(output, text) {

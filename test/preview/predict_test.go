@@ -56,7 +56,7 @@ func parseDiff(diff string) (parts []*part) {
 func (p *part) name() string { return p.verb + " " + p.kind + " " + p.key.String() }
 
 // predicts holds a diff against what run --once then does, and returns the diff.
-func (b *bench) predicts() string {
+func (b *fixture) predicts() string {
 	b.T.Helper()
 	diff := b.preview(1, "diff").Stdout
 	parts := parseDiff(diff)
@@ -88,7 +88,7 @@ func (b *bench) predicts() string {
 }
 
 // sameLocally checks that read-only credentials get the same plan, and the same lines for what exists.
-func (b *bench) sameLocally(parts []*part) {
+func (b *fixture) sameLocally(parts []*part) {
 	b.T.Helper()
 	diff := b.as(b.User(readOnly)).preview(1, "diff").Stdout
 	b.has(diff, "compared locally: these credentials may not ask for a dry run")
@@ -107,7 +107,7 @@ func (b *bench) sameLocally(parts []*part) {
 	}
 }
 
-func (b *bench) cameTrue(p *part, before object.Object) {
+func (b *fixture) cameTrue(p *part, before object.Object) {
 	b.T.Helper()
 	o := b.In(p.key.Namespace).Find(p.kind, p.key.Name)
 	switch {
@@ -149,7 +149,7 @@ func (b *bench) cameTrue(p *part, before object.Object) {
 }
 
 // rollOut does what the Deployment controller would.
-func (b *bench) rollOut(name string) {
+func (b *fixture) rollOut(name string) {
 	b.T.Helper()
 	o := b.Get("Deployment", name)
 	status, _ := source.Marshal(map[string]any{
@@ -163,56 +163,56 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 	t.Parallel()
 	// After the first run, each edit is followed by a diff that must have the texts.
 	for name, life := range map[string]struct {
-		prepare func(*bench) []string
-		edit    func(*bench)
+		prepare func(*fixture) []string
+		edit    func(*fixture)
 		texts   []string
 	}{
 		"yamtam-agent": {
-			edit:  func(b *bench) { b.Patch("YamtamAgent", "my-agent", "spec: {tier: power, replicas: 3}") },
+			edit:  func(b *fixture) { b.Patch("YamtamAgent", "my-agent", "spec: {tier: power, replicas: 3}") },
 			texts: []string{"change Deployment NS/my-agent", "-  replicas: 2\n+  replicas: 3\n", "1 of 1 parent: 1 to change, 1 status change\n"},
 		},
 		"application": {
-			prepare: func(b *bench) []string {
+			prepare: func(b *fixture) []string {
 				return []string{"--set", "application.gatewayURL=" + fault.NewRoutes(b.T, nil).URL}
 			},
-			edit: func(b *bench) {
+			edit: func(b *fixture) {
 				b.Patch("Application", "my-web-app", "spec: {exposePublic: true, host: a.example.com, port: 81}")
 			},
 			texts: []string{"create Ingress NS/my-web-app", "change Service", "send PUT /routes/NS/my-web-app to gateway", "change the finalizers of"},
 		},
 		"backup-policy": {
-			prepare: func(b *bench) []string { b.ApplyFile("examples/backup-policy/setup.yaml"); return nil },
-			edit:    func(b *bench) { b.Patch("BackupPolicy", "postgres-nightly-backup", "spec: {schedule: 5 3 * * *}") },
+			prepare: func(b *fixture) []string { b.ApplyFile("examples/backup-policy/setup.yaml"); return nil },
+			edit:    func(b *fixture) { b.Patch("BackupPolicy", "postgres-nightly-backup", "spec: {schedule: 5 3 * * *}") },
 			texts:   []string{"change CronJob NS/postgres-nightly-backup", "+  schedule: 5 3 * * *"},
 		},
 		"crd-resource": {
-			edit:  func(b *bench) { b.Patch("CRDResource", "example", "spec: {foo: bye}") },
+			edit:  func(b *fixture) { b.Patch("CRDResource", "example", "spec: {foo: bye}") },
 			texts: []string{"-  foo: hello\n+  foo: bye\n", `record Event Normal FooChanged: foo is now "bye"`},
 		},
 		"cat": {
-			edit:  func(b *bench) { b.SetStatus("Pod", "felix-life-1", "phase: Failed") },
+			edit:  func(b *fixture) { b.SetStatus("Pod", "felix-life-1", "phase: Failed") },
 			texts: []string{"-  phase: Running\n+  phase: Error\n"},
 		},
 		"secret-sync": {
-			prepare: func(b *bench) []string {
+			prepare: func(b *fixture) []string {
 				b.Patch("Namespace", b.NewNamespace().Namespace, "metadata: {labels: {shared-token: 'true'}}")
 				return []string{"--set", "secret-sync.sourceNamespace=" + b.Namespace}
 			},
-			edit:  func(b *bench) { b.Patch("Secret", "shared-token", "stringData: {token: another}") },
+			edit:  func(b *fixture) { b.Patch("Secret", "shared-token", "stringData: {token: another}") },
 			texts: []string{"change Secret", "*** (before)", "*** (after)"},
 		},
 		"service-per-pod": {
-			edit:  func(b *bench) { b.Patch("StatefulSet", "web", "spec: {replicas: 1}") },
+			edit:  func(b *fixture) { b.Patch("StatefulSet", "web", "spec: {replicas: 1}") },
 			texts: []string{"delete Service NS/web-1", "delete Service NS/web-2", "2 to delete\n"},
 		},
 		"tenant": {
-			edit: func(b *bench) {
+			edit: func(b *fixture) {
 				b.Patch("Tenant", "acme", "spec: {members: null, quota: {cpu: 500m, memory: 16384Mi}}")
 			},
 			texts: []string{"change ResourceQuota acme/tenant", "+    requests.cpu: 500m", "2 to delete"},
 		},
 		"migrate-then-deploy": {
-			edit: func(b *bench) {
+			edit: func(b *fixture) {
 				b.SetStatus("Job", b.Names("Job", "")[0], `{startTime: "2020-01-01T00:00:00Z", completionTime: "2020-01-01T00:00:01Z", succeeded: 1,
 					conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`)
 			},
@@ -220,7 +220,7 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 		},
 		"blue-green": {
 			// The Service moves only in the pass after the one that notes the new revision in the status.
-			edit: func(b *bench) {
+			edit: func(b *fixture) {
 				old := b.Names("Deployment", "")[0]
 				b.Patch("BlueGreen", "storefront", "spec: {template: {metadata: {labels: {colour: green}}}}")
 				b.runOnce()
@@ -232,7 +232,7 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			rules := "rules/" + name + ".yaml"
-			b := newBench(t, rules)
+			b := newFixture(t, rules)
 			if life.prepare != nil {
 				b.use(rules, life.prepare(b)...)
 			}
@@ -247,7 +247,7 @@ func TestDiffPredictsShippedRules(t *testing.T) {
 func TestDiffPredictsFinalizerSteps(t *testing.T) {
 	t.Parallel()
 	const name = "postgres-nightly-backup"
-	b := newBench(t, "rules/backup-policy.yaml")
+	b := newFixture(t, "rules/backup-policy.yaml")
 	b.ApplyFile("examples/backup-policy/setup.yaml", "examples/backup-policy/sample.yaml")
 	b.runOnce()
 	b.Delete("BackupPolicy", name)

@@ -21,7 +21,7 @@ func limited(rollout string) string {
 
 const rename = "--set=trial.suffix=new"
 
-func (b *bench) revision(summary string) string {
+func (b *fixture) revision(summary string) string {
 	b.T.Helper()
 	match := regexp.MustCompile(`^rule trial: revision ([0-9a-f]{10})\n`).FindStringSubmatch(summary)
 	if match == nil {
@@ -32,7 +32,7 @@ func (b *bench) revision(summary string) string {
 
 func TestSummaryCountsRemovalsFirstAndFailOnSeesEachKind(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  params: {suffix: old, image: old, route: true, word: old, broken: false}
 		  endpoints: {out: {url: "`+fault.NewRoutes(t, nil).URL+`"}}
 		  steps:
@@ -79,7 +79,7 @@ func TestSummaryCountsRemovalsFirstAndFailOnSeesEachKind(t *testing.T) {
 
 func TestDiffSaysIfAChangeWouldBeHeld(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, limited("maxDeletions: 2"))
+	b := newFixture(t, limited("maxDeletions: 2"))
 	for _, name := range []string{"one", "two", "three"} {
 		b.Apply(parent(name, "hello"))
 	}
@@ -113,7 +113,7 @@ func TestDiffSaysIfAChangeWouldBeHeld(t *testing.T) {
 
 func TestPreviewsAgreeWithAControllerThatHoldsAChange(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, limited(""))
+	b := newFixture(t, limited(""))
 	b.Apply(parent("one", "hello"))
 	run := func() {
 		b.Exec(b.command("run", "--once", "--max-deletions=0", "--metrics-bind-address=0", "--health-probe-bind-address=0"))

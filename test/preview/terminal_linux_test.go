@@ -41,7 +41,7 @@ func openTerminal(t *testing.T, width uint16) (screen, device *os.File) {
 
 // onTerminal returns what a command draws. The server does not answer until progress has shown.
 // A watch has no progress, and is interrupted after its first plan.
-func (b *bench) onTerminal(t *testing.T, width uint16, env string, args ...string) string {
+func (b *fixture) onTerminal(t *testing.T, width uint16, env string, args ...string) string {
 	t.Helper()
 	shown := make(chan struct{})
 	show := sync.OnceFunc(func() { close(shown) })
@@ -94,7 +94,7 @@ func (b *bench) onTerminal(t *testing.T, width uint16, env string, args ...strin
 
 func TestOnATerminal(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/application.yaml")
+	b := newFixture(t, "rules/application.yaml")
 	b.ApplyFile("examples/application/sample.yaml")
 	b.runOnce()
 	b.Patch("Service", "my-web-app", "spec: {selector: {app.kubernetes.io/name: other}}")

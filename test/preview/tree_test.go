@@ -11,7 +11,7 @@ import (
 
 func TestTreeSaysWhy(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - id: claim
 		      get: {apiVersion: v1, kind: PersistentVolumeClaim, name: absent}
@@ -56,7 +56,7 @@ func TestTreeSaysWhy(t *testing.T) {
 
 func TestTreeTakesNamesAsKubectl(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/yamtam-agent.yaml", "--rules", "rules/cat.yaml")
+	b := newFixture(t, "rules/yamtam-agent.yaml", "--rules", "rules/cat.yaml")
 	b.ApplyFile("examples/yamtam-agent/sample.yaml", "examples/cat/sample.yaml")
 	b.has(b.preview(0, "tree", "ya/my-agent", "Cat.v1alpha1.example.cats.io/felix").Stdout, "YamtamAgent NS/my-agent", "\n\nCat NS/felix")
 	b.has(b.preview(1, "tree", "ya", "my-agnet").Stderr, "there is no YamtamAgent NS/my-agnet; did you mean `my-agent`?")
@@ -73,7 +73,7 @@ func TestTreeTakesNamesAsKubectl(t *testing.T) {
 
 func TestControlCharactersAreEscaped(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - {id: copy, apply: {apiVersion: v1, kind: ConfigMap, data: {foo: "${self.spec.foo}"}}}
 		    - {id: each, forEach: ["${self.spec.foo}"], value: "${{'a': 1}[item]}"}`))

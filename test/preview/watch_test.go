@@ -32,7 +32,7 @@ func eventsOf(t *testing.T, k *harness.Kindred) (events []event) {
 
 func TestWatchFollowsParentsChildrenAndLookups(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, ruleFor(`
+	b := newFixture(t, ruleFor(`
 		  steps:
 		    - id: shared
 		      get: {apiVersion: v1, kind: ConfigMap, name: shared}
@@ -77,7 +77,7 @@ func TestWatchFollowsParentsChildrenAndLookups(t *testing.T) {
 
 func TestWatchSurvivesDroppedConnections(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/crd-resource.yaml")
+	b := newFixture(t, "rules/crd-resource.yaml")
 	proxy := &fault.Proxy{}
 	command := b.command("watch", "-o", "json")
 	command.Proxy = proxy.Wrap
@@ -140,7 +140,7 @@ func TestWatchSurvivesDroppedConnections(t *testing.T) {
 
 func TestWatchPassesOverStrangers(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "rules/service-per-pod.yaml")
+	b := newFixture(t, "rules/service-per-pod.yaml")
 	b = b.as(b.User(readOnly))
 	b.ApplyFile("examples/service-per-pod/sample.yaml")
 	b.runOnce()
@@ -162,7 +162,7 @@ func TestWatchWaitsForItsCRDAndRunsAPluginOnce(t *testing.T) {
 		group: late.test, scope: Namespaced, names: {kind: Late, plural: lates},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 	runs := filepath.Join(t.TempDir(), "runs")
-	b := newBench(t, strings.Replace(ruleFor(`
+	b := newFixture(t, strings.Replace(ruleFor(`
 		  steps:
 		    - id: plugin
 		      exec: {command: [tee, -a, "`+runs+`"], input: {name: "${self.metadata.name}"}}

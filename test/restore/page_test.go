@@ -99,12 +99,7 @@ func (m move) newShell() harness.Command {
 	if err := clientcmd.WriteToFile(*merged, kubeconfig); err != nil {
 		t.Fatal(err)
 	}
-	for name, target := range map[string]string{"kindred": suite.Binary(t), "kubectl": m.to.Plane.Binaries.Kubectl} {
-		if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return harness.Command{Binary: "/bin/sh", Dir: dir, Env: []string{"KUBECONFIG=" + kubeconfig, "PATH=" + dir + ":" + os.Getenv("PATH")}}
+	return harness.Command{Binary: "/bin/sh", Dir: dir, Env: []string{"KUBECONFIG=" + kubeconfig, m.to.ShellPath()}}
 }
 
 func (m move) run(shell harness.Command, script string) string {

@@ -6,7 +6,6 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
-	"yamtam.io/kindred/test/plane"
 )
 
 // A site also has a Deployment for reloader, and a Node of its name for node-labels. Its
@@ -31,11 +30,7 @@ func createPatched(e *harness.Env) {
 	e.T.Helper()
 	e.ApplyFile("examples/reloader/setup.yaml")
 	for rule, edit := range map[string]string{"reloader": `spec: {replicas: 0}`, "node-labels": `metadata: {name: ` + e.Namespace + `}`} {
-		samples, err := plane.Load(e.Path("examples/" + rule + "/sample.yaml"))
-		if err != nil {
-			e.T.Fatal(err)
-		}
-		e.ApplyObjects(object.Patched(samples[0], e.Object(edit)))
+		e.ApplyObjects(object.Patched(e.Example(rule), e.Object(edit)))
 	}
 	e.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: theirs}]}`)
 	e.Patch("Namespace", e.Namespace, `metadata: {labels: {`+syncNamespace+`: "true"}}`)

@@ -35,11 +35,7 @@ func createParents(e *harness.Env, rules ...string) []object.Object {
 		if scenario.Patches || scenario.Name == "janitor" || (len(rules) > 0 && !slices.Contains(rules, scenario.Name)) {
 			continue
 		}
-		samples, err := plane.Load(e.Path("examples/" + scenario.Name + "/sample.yaml"))
-		if err != nil {
-			e.T.Fatal(err)
-		}
-		parent := samples[0]
+		parent := e.Example(scenario.Name)
 		if edit, ok := sampleEdits[scenario.Name]; ok {
 			parent = object.Patched(parent, e.Object(edit))
 		}

@@ -3,6 +3,7 @@ package rollout
 import (
 	"testing"
 
+	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
 )
 
@@ -15,7 +16,7 @@ func TestAChangeThatAltersNoChildCostsNoWriteForEachParent(t *testing.T) {
 	f.logOf(k, rolledOut, func() { f.edit("  steps:\n", "  steps:\n    - {id: unused, value: 1}\n") })
 	k.Settle()
 	inNamespace := func(r plane.Request) bool { return r.Namespace == f.Namespace }
-	check(t, count(f.writes().Where(inNamespace), 0))
+	harness.Must(t, count(f.writes().Where(inNamespace), 0))
 	if all := append(f.writes(), k.Requests().Reads()...); len(all) > 15 {
 		t.Errorf("the change took %d requests:%s", len(all), all)
 	}
@@ -28,6 +29,6 @@ func TestARuleWithoutRolloutStoresNoRevision(t *testing.T) {
 	f.edit("image: v1", "image: slow", "'large'", "'lagre'")
 	f.waitOn("slow", 4)
 	f.waitChildren("part=disk", 2)
-	check(t, count(f.In(f.stateNamespace).Names("Secret", ""), 0))
-	check(t, count(k.Requests().Writes().To("secrets"), 0))
+	harness.Must(t, count(f.In(f.stateNamespace).Names("Secret", ""), 0))
+	harness.Must(t, count(k.Requests().Writes().To("secrets"), 0))
 }

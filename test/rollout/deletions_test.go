@@ -39,8 +39,8 @@ func TestADestructiveChangeIsHeldUntilApproved(t *testing.T) {
 			f.waitSample(k, fmt.Sprintf(`kindred_rollout_held_removals{kind=%q,revision=%q,rule="fleet"}`, change.kind, revision), change.removals)
 			f.expectServed(widget(0), fmt.Sprint(text, i))
 			f.expectServed(widget(1), fmt.Sprint(text, i))
-			check(t, count(f.deletions(), 0))
-			check(t, count(f.routePaths(), routes))
+			harness.Must(t, count(f.deletions(), 0))
+			harness.Must(t, count(f.routePaths(), routes))
 		}
 
 		revision := revisionIn(t, f.logOf(k, held, func() { f.write(bad) }))
@@ -111,7 +111,7 @@ func TestTheStricterLimitApplies(t *testing.T) {
 			k.Start()
 			k.WaitLog(held)
 			f.expectServed(widget(1), "two")
-			check(t, count(f.deletions(), 0))
+			harness.Must(t, count(f.deletions(), 0))
 		})
 	}
 }
@@ -130,7 +130,7 @@ func TestTheFlagLimitsARuleThatSetsNoLimit(t *testing.T) {
 	f.edit("'large'", "'lagre'")
 	k.WaitLog(held)
 	f.expectServed(widget(1), "two")
-	check(t, count(f.deletions(), 2))
+	harness.Must(t, count(f.deletions(), 2))
 }
 
 // TestLateRemovalsStopAtTheLimit has a change remove something of each parent only once its new image runs, which no plan can see.

@@ -62,7 +62,7 @@ func TestNoDetourGetsPastTheLimit(t *testing.T) {
 			k := f.start()
 			detour(f, k)
 			f.Eventually("the change to be held", func() error {
-				check(t, count(f.deletions(), 0))
+				harness.Must(t, count(f.deletions(), 0))
 				if !strings.Contains(k.Logs(), held) {
 					return errNotYet
 				}
@@ -84,7 +84,7 @@ func TestGoingBackSendsNoUndoThatWasHeld(t *testing.T) {
 
 	f.logOf(k, rolledOut, func() { f.write(good) })
 	k.Settle()
-	check(t, count(f.routePaths(), 2))
+	harness.Must(t, count(f.routePaths(), 2))
 	if strings.Contains(k.Logs(), `request="DELETE`) {
 		t.Error("an undo was sent")
 	}

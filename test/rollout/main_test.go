@@ -7,7 +7,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -141,8 +140,7 @@ func (f *fleet) mark() {
 func (f *fleet) write(text string) {
 	f.T.Helper()
 	f.text = text
-	check(f.T, os.WriteFile(f.file+".new", []byte(text), 0o600))
-	check(f.T, os.Rename(f.file+".new", f.file))
+	harness.WriteFile(f.T, f.file, text)
 }
 
 // edited returns the rule with some texts replaced, given as pairs of a pattern and its replacement.
@@ -266,10 +264,7 @@ func (f *fleet) waitChildren(selector string, want int) {
 
 // sample returns the value of a series, named as in /metrics. One that is absent counts as zero.
 func sample(k *harness.Kindred, series string) int {
-	_, rest, _ := strings.Cut(k.Metrics(), "\n"+series+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	value, _ := strconv.Atoi(text)
-	return value
+	return int(max(0, k.Sample(series)))
 }
 
 func (f *fleet) waitSample(k *harness.Kindred, series string, want int) {
@@ -313,11 +308,4 @@ func count[T string | plane.Request](items []T, want int) error {
 		return fmt.Errorf("there are %d, want %d: %v", len(items), want, items)
 	}
 	return nil
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

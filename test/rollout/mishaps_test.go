@@ -48,7 +48,7 @@ func TestAChangeStaysHeldWithoutTheInventory(t *testing.T) {
 	k.Start()
 	k.WaitLog(held)
 	k.Settle()
-	check(t, count(f.Names("ConfigMap", "part=disk"), 1))
+	harness.Must(t, count(f.Names("ConfigMap", "part=disk"), 1))
 }
 
 func TestAChangeThatDropsThePaceReachesAllParents(t *testing.T) {

@@ -33,7 +33,7 @@ func TestABadImageStopsAtMaxUnavailable(t *testing.T) {
 	k := f.start()
 	f.setImage("slow")
 	moved := f.staysOn("slow", 5)
-	check(t, count(f.written(), 5))
+	harness.Must(t, count(f.written(), 5))
 	f.waitSample(k, newSeries, 5)
 	f.waitSample(k, oldSeries, 95)
 	f.expectServed(f.other(moved), "two")
@@ -49,10 +49,10 @@ func TestABadImageStopsAtMaxUnavailable(t *testing.T) {
 	f.logOf(k, rolledOut, func() { f.setImage("v1") })
 	f.waitOn("v1", 100)
 	f.waitSample(k, newSeries, 0)
-	check(t, count(f.written(), len(moved)))
+	harness.Must(t, count(f.written(), len(moved)))
 
 	f.logOf(k, rolledOut, func() { f.setImage("v2") })
-	check(t, count(f.on("v2"), 100))
+	harness.Must(t, count(f.on("v2"), 100))
 	k.Quiet()
 	k.QuietAfterRestart()
 }
@@ -101,7 +101,7 @@ func TestMaxUnavailableHoldsThroughAKillAtEveryWrite(t *testing.T) {
 		})
 		k.Start()
 	}
-	check(t, count(f.written(), 3))
+	harness.Must(t, count(f.written(), 3))
 	if kills < 5 {
 		t.Errorf("kindred was killed only %d times", kills)
 	}
@@ -125,7 +125,7 @@ func TestMaxUnavailableHoldsThroughATakeover(t *testing.T) {
 	f.waitSample(standby, oldSeries, 97)
 	f.markRunning("slow", moved[0])
 	moved = f.staysOn("slow", 4)
-	check(t, count(f.written(), 4))
+	harness.Must(t, count(f.written(), 4))
 	f.expectServed(f.other(moved), "two")
 }
 
@@ -138,7 +138,7 @@ func TestMaxUnavailableHoldsAcrossShards(t *testing.T) {
 	shards[0].Restart()
 	f.markRunning("slow", moved[0])
 	f.staysOn("slow", 4)
-	check(t, count(f.written(), 4))
+	harness.Must(t, count(f.written(), 4))
 
 	f.edit("image: slow", "image: v2", "3%", "25%")
 	f.waitOn("v2", 100)
@@ -171,7 +171,7 @@ func TestMaxUnavailableHoldsWhileALookupIsSlow(t *testing.T) {
 		}
 		return nil
 	})
-	check(t, count(f.on("slow"), 1))
+	harness.Must(t, count(f.on("slow"), 1))
 	f.staysOn("slow", 1)
 }
 
@@ -202,7 +202,7 @@ func TestAFailureHaltsTheRollout(t *testing.T) {
 	}
 	f.waitSample(k, haltedSeries, 0)
 	f.logOf(k, rolledOut, func() { f.setImage("v2") })
-	check(t, count(f.on("v2"), 10))
+	harness.Must(t, count(f.on("v2"), 10))
 }
 
 func TestATimeoutHaltsTheRollout(t *testing.T) {
@@ -284,7 +284,7 @@ func TestAThirdRevisionStrandsNobody(t *testing.T) {
 	if !slices.Equal(f.on("slow"), slices.DeleteFunc(second, func(name string) bool { return slices.Contains(third, name) })) {
 		t.Errorf("%q are on the second revision, and %q on the third", f.on("slow"), third)
 	}
-	check(t, count(f.on("v1"), 86))
+	harness.Must(t, count(f.on("v1"), 86))
 
 	t.Log("all three revisions are served after a restart")
 	k.Restart()
@@ -295,6 +295,6 @@ func TestAThirdRevisionStrandsNobody(t *testing.T) {
 	f.Wait("ConfigMap", f.on("slow")[0]+"-app", harness.Has("data: {image: slow, text: two}"))
 
 	f.logOf(k, rolledOut, func() { f.setImage("v2") })
-	check(t, count(f.on("v2"), 100))
+	harness.Must(t, count(f.on("v2"), 100))
 	f.waitReady()
 }

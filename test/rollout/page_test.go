@@ -18,7 +18,7 @@ func TestThePagesCommandsDoAsItSays(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
 	data, err := os.ReadFile(e.Path("docs/rollouts.md"))
-	check(t, err)
+	harness.Must(t, err)
 	page := strings.NewReplacer("timeout: 5m", "timeout: 4s", "5m0s", "4s", "default/", e.Namespace+"/", "default namespace", e.Namespace+" namespace").Replace(string(data))
 	blocks := func(label string) (text string) {
 		for _, match := range regexp.MustCompile("(?ms)^```"+label+"\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
@@ -28,10 +28,9 @@ func TestThePagesCommandsDoAsItSays(t *testing.T) {
 	}
 
 	dir := filepath.Dir(e.File("site.yaml", blocks("yaml")))
-	check(t, os.Symlink(suite.Binary(t), filepath.Join(dir, "kindred")))
-	check(t, os.Symlink(e.Plane.Binaries.Kubectl, filepath.Join(dir, "kubectl")))
+	path := e.ShellPath()
 	shell := func(line string) harness.Command {
-		return harness.Command{Binary: "/bin/sh", Args: []string{"-c", line}, Dir: dir, Env: []string{"PATH=" + dir + ":" + os.Getenv("PATH")}}
+		return harness.Command{Binary: "/bin/sh", Args: []string{"-c", line}, Dir: dir, Env: []string{path}}
 	}
 	e.SetPodStateFunc(func(pod object.Object) kubelet.PodState {
 		if pod.Maps("spec", "containers")[0].Text("image") == "nginx:1.72" {

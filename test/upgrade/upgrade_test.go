@@ -159,26 +159,21 @@ func captureInto(t *testing.T, folder string) {
 
 // restore stores the objects as they were, with their managed fields. The parent comes first.
 func restore(e *harness.Env, path string) {
-	must := func(err error) {
-		if err != nil {
-			e.T.Fatal(err)
-		}
-	}
 	text, err := os.ReadFile(path)
-	must(err)
+	harness.Must(e.T, err)
 	uid := parentUID
 	for document := range strings.SplitSeq(string(text), "\n---\n") {
 		o := e.Object(strings.ReplaceAll(document, parentUID, uid))
 		client := e.In(o.Namespace()).Resource(plane.KindOf(o))
 		stored, err := client.Create(e.T.Context(), &unstructured.Unstructured{Object: o}, metav1.CreateOptions{})
-		must(err)
+		harness.Must(e.T, err)
 		if o.Text("kind") == "Relic" {
 			uid, stored.Object["status"] = string(stored.GetUID()), o["status"]
 			stored, err = client.UpdateStatus(e.T.Context(), stored, metav1.UpdateOptions{})
-			must(err)
+			harness.Must(e.T, err)
 		}
 		object.Object(stored.Object).Set(o.Get("metadata", "managedFields"), "metadata", "managedFields")
 		_, err = client.Update(e.T.Context(), stored, metav1.UpdateOptions{})
-		must(err)
+		harness.Must(e.T, err)
 	}
 }

@@ -172,16 +172,16 @@ func TestCertDir(t *testing.T) {
 	}
 	renew := func() []byte {
 		certificate, key := selfSigned(t, time.Now().Add(-time.Hour), time.Now().Add(time.Hour))
-		write(t, filepath.Join(dir, "ca.crt"), certificate)
-		write(t, filepath.Join(dir, "tls.key"), key)
-		write(t, filepath.Join(dir, "tls.crt"), certificate)
+		harness.WriteFile(t, filepath.Join(dir, "ca.crt"), string(certificate))
+		harness.WriteFile(t, filepath.Join(dir, "tls.key"), string(key))
+		harness.WriteFile(t, filepath.Join(dir, "tls.crt"), string(certificate))
 		return certificate
 	}
 	renew()
 	k := e.Start(harness.Operator{Text: guard, Webhook: true, Flags: []string{"--tls-cert-dir=" + dir}})
 	waitRefused(e, badMap, "that is bad")
 
-	write(t, filepath.Join(dir, "tls.crt"), []byte("half written"))
+	harness.WriteFile(t, filepath.Join(dir, "tls.crt"), "half written")
 	k.WaitLog("cannot use --tls-cert-dir")
 	second := renew()
 	unbroken(e, "the new certificate", func() error { return handshake(k, second, loopback) })

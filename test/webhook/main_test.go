@@ -11,9 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 )
@@ -50,15 +47,7 @@ const (
 func configuration(k *harness.Kindred) string { return "kindred-" + k.StateNamespace }
 
 // try creates an object in a dry run.
-func try(e *harness.Env, text string) (object.Object, error) {
-	o := e.Object(text)
-	created, err := e.Resource(o.Text("apiVersion")+"/"+o.Text("kind")).Create(e.T.Context(),
-		&unstructured.Unstructured{Object: o}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if err != nil {
-		return nil, err
-	}
-	return created.Object, nil
-}
+func try(e *harness.Env, text string) (object.Object, error) { return e.DryRunCreate(e.Object(text)) }
 
 // refusal is nil if err is the webhook's own refusal, with that text.
 func refusal(err error, text string) error {
@@ -117,11 +106,4 @@ func handshake(k *harness.Kindred, bundle []byte, host string) error {
 		return err
 	}
 	return conn.Close()
-}
-
-func write(t *testing.T, path string, data []byte) {
-	t.Helper()
-	if err := errors.Join(os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path)); err != nil {
-		t.Fatal(err)
-	}
 }

@@ -90,7 +90,7 @@ func TestFollowsTheRules(t *testing.T) {
 		t.Errorf("with no webhook it made %v, and said:\n%s", secrets, k.Logs())
 	}
 
-	write(t, k.RulesFile, []byte(plain+hooks))
+	k.SetRules(plain + hooks)
 	far := dial(group, "v1", "halves: 20")
 	waitRefused(e, far, "too far")
 	e.Patch(crdKind, "dials."+group, `spec: {conversion: {strategy: None, webhook: null}}`)
@@ -107,9 +107,9 @@ func TestFollowsTheRules(t *testing.T) {
 		return nil
 	})
 
-	write(t, k.RulesFile, []byte(plain+strings.Replace(hooks, "too far", "much too far", 1)))
+	k.SetRules(plain + strings.Replace(hooks, "too far", "much too far", 1))
 	waitRefused(e, far, "much too far")
-	write(t, k.RulesFile, []byte(plain))
+	k.SetRules(plain)
 	e.WaitGone(mutating, configuration(k))
 	e.WaitGone(validating, configuration(k))
 	e.Wait(crdKind, "dials."+group, harness.Has(`{metadata: {labels: null}, spec: {conversion: {strategy: None, webhook: null}}}`))
@@ -155,7 +155,7 @@ func TestServiceAndLeftovers(t *testing.T) {
 	k.QuietAfterRestart()
 
 	k.Stop()
-	write(t, k.RulesFile, []byte(plain))
+	k.SetRules(plain)
 	k.Start()
 	e.WaitGone(mutating, configuration(k))
 	e.WaitGone(validating, configuration(k))
