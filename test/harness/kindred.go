@@ -17,6 +17,9 @@ import (
 // logLines is how much of each log a failed test prints.
 const logLines = 60
 
+// startupTimeout is how long a busy machine may take to get a process to its first line.
+const startupTimeout = 10 * time.Second
+
 // Kindred is a kindred process, and those that take its place on a restart. At
 // the end of the test it is stopped, and must exit 0; its log is printed if the
 // test has failed.
@@ -73,7 +76,7 @@ func (k *Kindred) stop() error {
 		return errors.New("kindred is not running")
 	}
 	// A process that has shown no sign of life may not handle signals yet.
-	for deadline := time.Now().Add(window); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(startupTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if process.Exited() || process.Stderr() != "" || process.Stdout() != "" {
 			break
 		}

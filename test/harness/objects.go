@@ -47,6 +47,7 @@ func (e *Env) ApplyObjects(objects ...object.Object) object.Object {
 	e.T.Helper()
 	var last object.Object
 	for _, o := range objects {
+		e.Resource(plane.KindOf(o)) // This waits for a new kind.
 		var err error
 		if last, err = e.TryApply(o); err != nil {
 			e.T.Fatalf("apply %s %s: %v", o.Text("kind"), o.Name(), err)
@@ -155,11 +156,14 @@ func (e *Env) DeleteCascade(kind, name string, policy metav1.DeletionPropagation
 	Must(e.T, e.Resource(kind).Delete(e.context(), name, metav1.DeleteOptions{PropagationPolicy: &policy}))
 }
 
-// Resource returns the dynamic client of a kind, for what Env lacks.
-func (e *Env) Resource(kind string) dynamic.ResourceInterface {
+// Resource returns the dynamic client of a kind, for what Env lacks. It waits
+// for the kind, as discovery lists one a moment after its CRD is Established.
+func (e *Env) Resource(kind string) (resource dynamic.ResourceInterface) {
 	e.T.Helper()
-	resource, err := e.Plane.Resource(kind, e.Namespace)
-	Must(e.T, err)
+	e.Eventually("the kind "+kind, func() (err error) {
+		resource, err = e.Plane.Resource(kind, e.Namespace)
+		return err
+	})
 	return resource
 }
 

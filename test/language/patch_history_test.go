@@ -60,10 +60,9 @@ func TestAPatchTellsItsItemsFromThoseOfOthers(t *testing.T) {
 
 	// The owner's next apply puts its own tolerations back, and asks for one of the variables too.
 	p.Apply(fmt.Sprintf(web, "{name: BOTH, value: x}"))
+	p.Wait("Deployment", "web", hasBoth)
 	p.k.Settle()
-	if err := hasBoth(p.Get("Deployment", "web")); err != nil {
-		t.Error(err)
-	}
+	p.Expect("Deployment", "web", hasBoth)
 	p.remove("web")
 	p.Expect("Deployment", "web", hasNoPatch, harness.Has("spec: {template: {spec: {tolerations: ["+theirs+"], containers: [{env: [{name: BOTH, value: x}]}]}}}"))
 }

@@ -350,8 +350,13 @@ func TestAPatchSurvivesAKillAtEveryWrite(t *testing.T) {
 			if countdown.Swap(-1) > 0 {
 				break
 			}
-			p.k.Wait()
-			killed.Store(false)
+			// The test may see the effect of a write before the kill that follows it.
+			p.Eventually("the kill", func() error {
+				if !killed.CompareAndSwap(true, false) {
+					return errors.New("it is still under way")
+				}
+				return nil
+			})
 			isBack := move(!isWanted)
 			p.k.Start()
 			p.Eventually(fmt.Sprint("the way back from write ", n), isBack)
