@@ -104,9 +104,7 @@ func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {
 		files, _ := filepath.Glob(root + row[1] + "/*_test.go")
 		for name := range strings.SplitSeq(row[2], `\|`) {
 			named := regexp.MustCompile(`(?m)^func Test\w*` + name)
-			if !slices.ContainsFunc(files, func(file string) bool {
-				return named.MatchString(harness.ReadFile(t, root+strings.TrimPrefix(file, root)))
-			}) {
+			if !slices.ContainsFunc(files, func(file string) bool { return named.MatchString(harness.ReadFile(t, file)) }) {
 				t.Errorf("no test in %s matches %s", row[1], name)
 			}
 		}
