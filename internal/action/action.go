@@ -142,6 +142,8 @@ type Pass interface {
 	// ReserveName reserves a child's name. It fails if an earlier step has it, and
 	// waits if the child's namespace is one that an earlier step has yet to make.
 	ReserveName(object.ID) error
+	// Claim waits for the earlier items that work on an object which is not a child. Call it for each such object before the first request.
+	Claim(object.ID)
 	// AddFinalizer puts the rule's finalizer on the parent. Call it before making
 	// anything that only kindred can clean up. For a NamespacedRule it does nothing.
 	AddFinalizer(context.Context) error

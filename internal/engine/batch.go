@@ -37,8 +37,8 @@ type batch struct {
 }
 
 type task struct {
-	// target is the object that the task works on, once that is known.
-	target object.ID
+	// targets are the objects that the task works on, once they are known.
+	targets []object.ID
 	// reports are held back until all earlier tasks have ended.
 	reports []func()
 	ended   bool
@@ -128,6 +128,13 @@ func (b *batch) await(send func()) {
 	send()
 }
 
+// yield lets the other tasks run as far as their next request.
+func (b *batch) yield() {
+	if b.current != nil {
+		b.await(func() {})
+	}
+}
+
 // overlapping returns the context for a request that other tasks need not wait for.
 func (b *batch) overlapping(ctx context.Context) context.Context {
 	if b.current == nil {
@@ -138,22 +145,26 @@ func (b *batch) overlapping(ctx context.Context) context.Context {
 
 // claim waits for the earlier tasks that work on the same object, or on another kind. As in Helm, a list's
 // order between kinds is what puts a Namespace, a CRD or a ServiceAccount ahead of the objects that need it.
-// A task calls it before its first request.
+// A task calls it for each of its objects before its first request.
 func (b *batch) claim(id object.ID) {
 	own := b.current
-	if own == nil {
+	if own == nil || slices.Contains(own.targets, id) {
 		return
 	}
+	clashes := func(other object.ID) bool { return other == id || other.GroupKind != id.GroupKind }
 	goesFirst := func(t *task) bool {
-		return t != own && !t.ended && (t.target == id || t.target.GroupKind != id.GroupKind)
+		return t != own && !t.ended && (len(t.targets) == 0 || slices.ContainsFunc(t.targets, clashes))
 	}
 	for slices.ContainsFunc(b.open, goesFirst) {
 		b.isDraining = true
-		b.await(func() {})
+		b.yield()
 	}
 	b.isDraining = false
-	own.target = id
+	own.targets = append(own.targets, id)
 }
+
+// claimAll waits for all earlier tasks, and makes all later ones wait, by claiming a kind that no object has.
+func (b *batch) claimAll() { b.claim(object.ID{}) }
 
 // inOrder calls report once all earlier tasks have ended. report must not call inOrder.
 func (b *batch) inOrder(report func()) {

@@ -145,7 +145,7 @@ func (c *recordingClient) forSlot(s slot) *recordingClient {
 	return &recordingClient{Client: c.Client, log: c.log, parent: c.parent, slot: s}
 }
 
-// overlapping lets other items go on during a request. Writes to the parent and the record do without it, as later items rely on them.
+// overlapping lets other items go on during a request. The finalizer and the record are written without it, as later items rely on them.
 func (c *recordingClient) overlapping(ctx context.Context) context.Context {
 	return c.log.report.batch.overlapping(ctx)
 }

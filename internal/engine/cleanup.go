@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/internal/expr"
@@ -25,31 +26,35 @@ func (r *stepRunner) invalidateUnused(ctx context.Context) {
 	r.record.dueCalls = calls
 }
 
-// cleanUp runs the actions' Cleanup on the chosen states, and drops them. It returns nil once none is left.
+// cleanUp runs the actions' Cleanup on the chosen states, side by side, and drops them. It returns nil once none is left.
 func (r *stepRunner) cleanUp(ctx context.Context, chosen func(action.StepState) bool) error {
 	if err := r.record.load(); err != nil {
 		return r.report.blocked("record", err)
 	}
+	states := slices.DeleteFunc(r.record.sorted(), func(state action.StepState) bool { return state.Inherited || !chosen(state) })
+	errs := make([]error, len(states))
+	r.report.batch.run(len(states), func(i int) { errs[i] = r.cleanUpState(ctx, states[i]) })
 	var first error
-	for _, state := range r.record.sorted() {
-		if state.Inherited || !chosen(state) {
-			continue
-		}
-		s := slotOf(state)
-		var err error
-		switch t, known := r.actions.Find(state.Action); {
-		case t.Cleanup != nil:
-			err = t.Cleanup(ctx, r.newCleanupRun(ctx, s))
-		case !known && state.NeedsCleanup:
-			err = action.Failf(action.ReasonCall, "its record is of the action `%s`, which this build does not have", state.Action)
-		}
+	for i, err := range errs {
 		if err != nil {
-			first = cmp.Or[error](first, r.report.blocked("undo of "+s.name(), err))
-			continue
+			first = cmp.Or[error](first, r.report.blocked("undo of "+slotOf(states[i]).name(), err))
 		}
-		r.record.drop(s)
 	}
 	return first
+}
+
+func (r *stepRunner) cleanUpState(ctx context.Context, state action.StepState) error {
+	s := slotOf(state)
+	switch t, known := r.actions.Find(state.Action); {
+	case t.Cleanup != nil:
+		if err := t.Cleanup(ctx, r.newCleanupRun(ctx, s)); err != nil {
+			return err
+		}
+	case !known && state.NeedsCleanup:
+		return action.Failf(action.ReasonCall, "its record is of the action `%s`, which this build does not have", state.Action)
+	}
+	r.record.drop(s)
+	return nil
 }
 
 // restoreResults gives finalizer steps the values that ordinary steps stored. Those of an earlier

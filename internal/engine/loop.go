@@ -52,9 +52,11 @@ func (r *stepRunner) runLoop(ctx context.Context, loop *Step, needed prerequisit
 	}
 }
 
-// eachItem calls run with the index of each item. The requests of a loop that makes or deletes objects overlap, unless it is paced.
+// eachItem calls run with the index of each item. The requests of a loop that makes, patches or deletes objects overlap, unless it is paced.
 func (r *stepRunner) eachItem(loop *Step, run func(int)) {
-	if needs := loop.Step.Needs; (len(needs.Children) > 0 || needs.DeletesLookups) && !loop.Step.IsPaced() {
+	needs := loop.Step.Needs
+	patchesOthers := needs.Patch != nil && len(needs.Patch.Kinds) > 0
+	if (len(needs.Children) > 0 || patchesOthers || needs.DeletesLookups) && !loop.Step.IsPaced() {
 		r.report.batch.run(len(loop.Items), run)
 		return
 	}

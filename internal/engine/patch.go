@@ -39,7 +39,7 @@ func (c *recordingClient) PatchFields(ctx context.Context, patch action.FieldPat
 		change.Cause, change.Why = c.log.cause, c.log.whyRemoved(c.log.cause, c.slot.step)
 	}
 	_, err = c.write(change, func() (*object.Observed, error) {
-		written, err = c.Client.PatchFields(ctx, patch)
+		written, err = c.Client.PatchFields(c.overlapping(ctx), patch)
 		return nil, err
 	})
 	if err != nil {
@@ -57,17 +57,34 @@ func (c *recordingClient) PatchFields(ctx context.Context, patch action.FieldPat
 	return written, nil
 }
 
-func (s *stepPass) StoreState(ctx context.Context) error { return s.runner.record.store(ctx) }
+func (s *stepPass) Claim(id object.ID) {
+	if id == s.runner.parent.ID {
+		// Any other item may write to the parent too, to add the finalizer.
+		s.runner.report.batch.claimAll()
+	}
+	s.runner.report.batch.claim(id)
+}
+
+func (s *stepPass) StoreState(ctx context.Context) error {
+	if s.runner.record.changed {
+		// The items that run beside this one save their states first, so that one write stores them all.
+		s.runner.report.batch.yield()
+	}
+	return s.runner.record.store(ctx)
+}
 
 func (s *stepPass) HasRun(stepKey, item string) bool {
-	return s.runner.patchers[stepItem{stepKey, item}]
+	position, hasEnded := s.runner.patchers[stepItem{stepKey, item}]
+	// A later item of the same loop may have ended while this one waited for a request.
+	isLater := s.step != nil && stepKey == s.slot.step && position > s.step.position
+	return hasEnded && !isLater
 }
 
 func (s *stepPass) LatestParent() object.Object { return s.runner.parent.latest }
 
 func (r *stepRunner) notePatcher(s *Step) {
 	if s.Step.Needs.Patch != nil && s.State != Skipped {
-		put(&r.patchers, stepItem{s.Step.Key(), s.Item}, true)
+		put(&r.patchers, stepItem{s.Step.Key(), s.Item}, s.position)
 	}
 }
 

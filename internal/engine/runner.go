@@ -25,8 +25,8 @@ type stepRunner struct {
 	wanted    *wantedSet
 	vars      *variables
 	mistakes  rule.Mistakes
-	// patchers holds the steps and items with a patch that have come up so far, and were not skipped.
-	patchers map[stepItem]bool
+	// patchers holds the position of each step or item with a patch that has ended, and was not skipped.
+	patchers map[stepItem]int
 	// skipsTurns and cachesItems are those of Input.
 	skipsTurns, cachesItems bool
 	// lastOutcomes is what the last pass left in the carry.

@@ -82,6 +82,8 @@ func (j *job) reconcileOther(ctx context.Context) (object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Claim(j.id)
+	stored.claim(r)
 	current := Object{ID: j.id.Encode(), Version: j.kind.Version}
 	isCurrent := func(o Object) bool { return o.ID == current.ID }
 	j.remember = func(ctx context.Context) error {

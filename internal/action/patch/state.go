@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"yamtam.io/kindred/internal/action"
+	"yamtam.io/kindred/internal/object"
 )
 
 const stateVersion = 1
@@ -42,6 +43,13 @@ func stateOf(r *action.Run) (State, error) {
 		return State{}, err
 	}
 	return DecodeState(data)
+}
+
+// claim keeps other items off the listed objects, from which fields may be taken back.
+func (s State) claim(r *action.Run) {
+	for _, o := range s.Objects {
+		r.Claim(object.DecodeID(o.ID))
+	}
 }
 
 func (s State) save(r *action.Run) {

@@ -19,6 +19,7 @@ func cleanUp(ctx context.Context, r *action.Run) error {
 	if err != nil {
 		return err
 	}
+	stored.claim(r)
 	entry := object.PatchEntry{Rule: r.Rule.Name, Parent: r.Parent.ID.Encode(), Step: r.StepKey, Item: r.Item}
 	var first error
 	for _, o := range stored.Objects {
