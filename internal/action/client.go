@@ -137,6 +137,10 @@ type Call struct {
 	Period time.Duration
 	// Key identifies the work. A call with the key of the one before it is a retry.
 	Key string
+	// Target, if set, identifies what the call writes to. A call with TakesOver is sent
+	// only when the parent's other calls to its Target, which do not take over, have ended.
+	Target    string
+	TakesOver bool
 	// Title names the call in messages, and Details describes it in dry runs and tests.
 	Title   string
 	Details object.Object

@@ -20,6 +20,9 @@ type call struct {
 	pure    bool
 	since   time.Time
 	running bool
+	// target is that of an attempt which a call that takes over must wait for, and ended is closed after that attempt.
+	target string
+	ended  chan struct{}
 	// reply is set from a success until it has failed its check.
 	reply *action.Reply
 	// isRead is set once a pass has been given the reply.
@@ -123,6 +126,8 @@ func (c *client) Start(request action.Call) {
 // startCall does nothing while another call runs in the slot.
 func (c *RuleController) startCall(key object.Key, request action.Call, now time.Time) {
 	var started *call
+	var earlier []chan struct{}
+	ended := make(chan struct{})
 	c.parents.update(key, func(p *parentState) {
 		last := p.calls[request.Slot]
 		if last != nil && last.running {
@@ -136,6 +141,12 @@ func (c *RuleController) startCall(key object.Key, request action.Call, now time
 			last.handOver(started, now)
 		}
 		started.running = true
+		started.ended = ended
+		started.target = request.Target
+		if request.TakesOver {
+			started.target = ""
+			earlier = p.attemptsAt(request.Target)
+		}
 		if p.calls == nil {
 			p.calls = map[string]*call{}
 		}
@@ -145,6 +156,10 @@ func (c *RuleController) startCall(key object.Key, request action.Call, now time
 		return
 	}
 	c.tasks.Go(func() {
+		defer close(ended)
+		for _, attempt := range earlier {
+			<-attempt
+		}
 		ctx := action.WithAllowedEndpoints(action.WithFence(c.ctx, c.env.Fence), c.env.AllowedEndpoints)
 		value, err := doCall(action.WithSecrets(ctx, c.readSecret), request)
 		c.parents.update(key, func(*parentState) {
@@ -157,6 +172,16 @@ func (c *RuleController) startCall(key object.Key, request action.Call, now time
 		})
 		c.enqueueAfter(c.env.loops.callCause(item{c.Rule.Name, key}), key, Urgent)
 	})
+}
+
+// attemptsAt returns the ends of the attempts that are under way at a target.
+func (p *parentState) attemptsAt(target string) (ends []chan struct{}) {
+	for _, other := range p.calls {
+		if other.running && other.target == target && target != "" {
+			ends = append(ends, other.ended)
+		}
+	}
+	return ends
 }
 
 // readSecret is an action.SecretReader. No cache holds credentials, so it needs only the right to get them.

@@ -144,6 +144,14 @@ func (q *request) anonymous() *request {
 	return q.without(func(name string) bool { return isCredential(name, q.Secret) })
 }
 
+// targetOf returns the action.Call.Target of a request with that undo. Its successor may have other credentials.
+func targetOf(undo *request) string {
+	if undo == nil {
+		return ""
+	}
+	return undo.anonymous().target()
+}
+
 // same reports whether two undos take back the same.
 func same(older, newer *request) bool {
 	if older == nil || newer == nil {

@@ -205,6 +205,7 @@ func (s session) resend(ctx context.Context, p *pending) (*request, error) {
 	q := p.Request
 	// Under a new key, the service would make something only for it to be undone.
 	call := s.call(q, new(p.Key), false)
+	call.Target = targetOf(p.Undo)
 	call.NeedsReply = p.UndoTemplate != nil
 	call.Why = "it had no answer, and may need an undo"
 	reply, err := s.Call(ctx, call)

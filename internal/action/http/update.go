@@ -126,6 +126,7 @@ func (k keeper) sendUpdate(ctx context.Context, why string) error {
 	}
 	p.Queued = false
 	call := k.call(q, &p.Key, false)
+	call.Target = targetOf(next.Undo)
 	call.Why, call.NeedsReply = why, k.step.update.result != nil
 	if every := k.step.update.every; k.Now.Sub(k.state.Done.At) >= every {
 		call.Period = every

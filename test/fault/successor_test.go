@@ -1,0 +1,74 @@
+package fault_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"yamtam.io/kindred/test/harness"
+)
+
+// The retry of a refused request is slow, and another step takes over its resource meanwhile.
+func TestARetryUnderWayDoesNotLandAfterItsSuccessor(t *testing.T) {
+	t.Parallel()
+	var attempts atomic.Int32
+	released := make(chan struct{})
+	release := sync.OnceFunc(func() { close(released) })
+	var mu sync.Mutex
+	var heard []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if string(body) == `"old"` {
+			if attempts.Add(1) == 1 {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			<-released
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		heard = append(heard, r.Method+" "+string(body))
+	}))
+	defer server.Close()
+	defer release()
+
+	e := suite.Env(t)
+	e.Apply(resource("a", "old"))
+	k := e.Start(harness.Operator{Text: `
+		apiVersion: kindred.yamtam.io/v1
+		kind: Rule
+		metadata: {name: route}
+		spec:
+		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
+		  endpoints: {gateway: {url: "` + server.URL + `"}}
+		  steps:
+		    - id: before
+		      when: ${self.spec.foo == 'old'}
+		      http: {endpoint: gateway, method: PUT, path: /a, body: "${self.spec.foo}", undo: {method: DELETE, path: /a}}
+		    - id: after
+		      when: ${self.spec.foo == 'new'}
+		      http: {endpoint: gateway, method: PUT, path: /a, body: "${self.spec.foo}", undo: {method: DELETE, path: /a}}
+		  conditions: [{type: Ready}]
+	`})
+	e.Eventually("the second attempt", func() error {
+		if attempts.Load() < 2 {
+			return fmt.Errorf("there were %d attempts", attempts.Load())
+		}
+		return nil
+	})
+	e.Apply(resource("a", "new"))
+	k.WaitLog("step=after")
+	k.Settle()
+	release()
+	e.Wait("CRDResource", "a", harness.Condition("Ready", "True"))
+	k.Quiet()
+	mu.Lock()
+	defer mu.Unlock()
+	if got, want := fmt.Sprint(heard), `[PUT "old" PUT "new"]`; got != want {
+		t.Errorf("the service heard %s, want %s", got, want)
+	}
+}
