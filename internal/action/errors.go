@@ -49,9 +49,7 @@ type Failure struct {
 	After time.Duration
 	// Attempts is set by the engine for a call, which counts its own.
 	Attempts int
-	// Idle is set by the engine for a call of which no attempt is under way, or about to start.
-	Idle bool
-	// Retrying is set by the engine for a call whose next attempt is under way, or about to start. A simulated call is neither.
+	// Retrying is set by the engine for a call whose next attempt is under way, or about to start.
 	Retrying bool
 	Err      error
 }

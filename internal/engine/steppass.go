@@ -101,8 +101,8 @@ func (s *stepPass) Call(ctx context.Context, call action.Call) (action.Reply, er
 			failure.Reason, failure.Terminal = action.ReasonTemplate, true
 		}
 		failure.Attempts = progress.Attempts
-		failure.Idle = !progress.Due && !progress.RetryAt.IsZero()
-		failure.Retrying = !failure.Idle && !progress.Since.IsZero()
+		isUnderWay := !progress.Since.IsZero() && progress.RetryAt.IsZero()
+		failure.Retrying = progress.Due || isUnderWay
 		if s.step == nil && failure.Reason == action.ReasonCredentials {
 			report.undoLacksCredentials = true
 		}

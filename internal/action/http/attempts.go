@@ -68,7 +68,7 @@ func (m *memory) noteFailure(p *pending, err error) {
 func (m *memory) wasNeverAllowed(p *pending, err error) bool {
 	_, isHarmless := m.harmless.Get(baseKey(p.Key))
 	if failure, _ := errors.AsType[*action.Failure](err); lacksCredentials(err) {
-		return isHarmless && failure.Idle && p.Request != nil
+		return isHarmless && !failure.Retrying && p.Request != nil
 	}
 	return isHarmless && errors.Is(err, action.ErrNotAllowed)
 }

@@ -1,24 +1,12 @@
 package http_test
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
-	"yamtam.io/kindred/internal/action"
 	"yamtam.io/kindred/test/fault"
 )
-
-// Call says of a failure that no other attempt is under way, as the engine does between two.
-func (k *keeping) Call(ctx context.Context, call action.Call) (action.Reply, error) {
-	reply, err := k.fixture.Call(ctx, call)
-	if failure, ok := errors.AsType[*action.Failure](err); ok {
-		failure.Idle = true
-	}
-	return reply, err
-}
 
 func TestAProxyThatFindsNothingCausesNoSecondResource(t *testing.T) {
 	const doubt = "may exist after all"

@@ -203,7 +203,7 @@ func (k keeper) remake(ctx context.Context) (action.Result, error) {
 func (k keeper) afterFailedRemake(err error) (action.Result, error) {
 	res, p := k.resource, k.state.Pending
 	failure, failed := errors.AsType[*action.Failure](err)
-	if !failed || !failure.Idle || p == nil || !p.Refused || (p.RefusedWith != http.StatusNotFound && p.RefusedWith != http.StatusGone) {
+	if !failed || failure.Retrying || p == nil || !p.Refused || (p.RefusedWith != http.StatusNotFound && p.RefusedWith != http.StatusGone) {
 		return action.Result{}, err
 	}
 	last := res.Replaced
