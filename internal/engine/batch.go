@@ -78,7 +78,11 @@ func (b *batch) runTask() {
 			b.panicked = fmt.Sprintf("%v\n%s", cause, debug.Stack())
 		}
 	}()
-	b.current = &task{}
+	// Most tasks of a long loop end without a request, so the last one can be used again.
+	if b.current == nil || len(b.open) > 0 {
+		b.current = &task{}
+	}
+	*b.current = task{targets: b.current.targets[:0]}
 	b.open = append(b.open, b.current)
 	defer b.end(b.current)
 	b.next++
@@ -88,18 +92,19 @@ func (b *batch) runTask() {
 // end lets out the reports that were waiting for t.
 func (b *batch) end(t *task) {
 	t.ended = true
-	for len(b.open) > 0 {
-		first := b.open[0]
+	done := 0
+	for _, first := range b.open {
 		reports := first.reports
 		first.reports = nil
 		for _, report := range reports {
 			report()
 		}
 		if !first.ended {
-			return
+			break
 		}
-		b.open = b.open[1:]
+		done++
 	}
+	b.open = slices.Delete(b.open, 0, done)
 }
 
 func (b *batch) passTurn() {

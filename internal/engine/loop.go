@@ -77,9 +77,11 @@ func runItems(loop *Step, items []expr.Value, run func(*Step, expr.Value)) {
 // newItems gives each item of a loop its key and its position.
 func newItems(step *rule.Step, items []expr.Value) []*Step {
 	steps := slices.Grow([]*Step(nil), len(items))
+	all := make([]Step, len(items))
 	seen := make(map[string]int, len(items))
 	for i, item := range items {
-		s := &Step{Step: step, Item: keyOf(item, step.HashesItems), position: i + 1}
+		s := &all[i]
+		*s = Step{Step: step, Item: keyOf(item, step.HashesItems), position: i + 1}
 		if step.Secret && len(step.Needs.Children) > 0 {
 			s.label = labelOf(item)
 		}
@@ -129,7 +131,7 @@ func keyOf(item expr.Value, secret bool) string {
 	var key string
 	switch v := value.(type) {
 	case map[string]any:
-		key = object.Object(v).Text("name")
+		key, _ = v["name"].(string)
 		if object.Object(v).Name() != "" {
 			key = object.Object(v).ID().Key.String()
 		}
