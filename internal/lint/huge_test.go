@@ -85,6 +85,7 @@ func largeFiles(parts int) map[string]string {
 		"steps": "  steps:\n" + times(parts, "  - id: step#\n    apply:\n      apiVersion: v1\n      kind: ConfigMap\n"+
 			"      metadata:\n        name: ${self.metadata.name}-#\n      data:\n        a: ${self.spec.nodeName + 'x'}\n        b: some constant text, about this long, number #\n"),
 		"params":             params + "  steps: [{id: a, value: 1}]\n",
+		"loops":              "  steps:\n" + times(parts, "  - {id: step#, forEach: [1], value: '${item}'}\n"),
 		"unknown variables":  "  steps:\n" + times(parts, "  - {id: step#, value: '${stpe#}'}\n"),
 		"unknown parameters": params + "  steps:\n" + times(parts, "  - {id: step#, value: '${params.nmae#}'}\n"),
 	}

@@ -80,7 +80,7 @@ func (w *walker) infer(e ast.Expr, vars scope) typ {
 		}
 		return plain(kind(e.AsLiteral().Type().TypeName()))
 	case ast.IdentKind:
-		if t, ok := vars[e.AsIdent()]; ok {
+		if t, ok := vars.find(e.AsIdent()); ok {
 			return t.named().writtenAt(w.pos(e))
 		}
 	case ast.CallKind:
@@ -143,8 +143,8 @@ func (w *walker) comprehension(c ast.ComprehensionExpr, vars scope) typ {
 		w.mismatchf(w.start(c.IterRange()), "to count from 0, use lists.range(n); to cut a string, .split(',')", "only a list or map can be looped over, and this is %s", over)
 	}
 	inside := after.with(c.IterVar(), union(first...))
-	inside[c.IterVar2()] = union(second...)
-	after[c.AccuVar()] = w.infer(c.LoopStep(), inside)
+	inside.own[c.IterVar2()] = union(second...)
+	after.own[c.AccuVar()] = w.infer(c.LoopStep(), inside)
 	return w.infer(c.Result(), after).writtenAt(w.start(c.IterRange()))
 }
 

@@ -23,7 +23,7 @@ func TestTypesAgreeWithEvaluation(t *testing.T) {
 		"[1, 'a']", "[now]", "[duration('1s')]", "{}", "{'a': 1}", "{1: 'a'}", "now", "duration('1s')", "quantity('1')", "url('https://a/b')",
 		"ip('1.2.3.4')", "cidr('1.2.3.0/24')", "semver('1.2.3')", "[optional.of(1)]",
 	}
-	values, types := expr.Bindings{"now": expr.Time(time.Unix(0, 0))}, scope{"now": plain(kindTimestamp)}
+	values, types := expr.Bindings{"now": expr.Time(time.Unix(0, 0))}, map[string]typ{"now": plain(kindTimestamp)}
 	env, functions := expr.NewEnv().WithRandom().With("now"), expr.Base().Functions()
 	try := func(text string) (expr.Value, typ, Findings) {
 		var problems source.Problems
@@ -33,7 +33,7 @@ func TestTypesAgreeWithEvaluation(t *testing.T) {
 			return nil, typ{}, nil
 		}
 		c := &checker{rule: &rule.Rule{}, functions: functions, tested: map[string]bool{}}
-		return value, c.template(template, types), c.findings
+		return value, c.template(template, scope{own: types}), c.findings
 	}
 	var names []string
 	for i, text := range sources {

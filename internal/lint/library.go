@@ -19,7 +19,7 @@ type use struct {
 // definitionOf returns the template that a call names, unless a loop's variable hides its library.
 func (w *walker) definitionOf(call ast.CallExpr, vars scope) *expr.Definition {
 	if call.IsMemberFunction() {
-		if _, isVariable := vars[pathOf(call.Target())]; isVariable {
+		if _, isVariable := vars.find(pathOf(call.Target())); isVariable {
 			return nil
 		}
 	}
@@ -28,7 +28,7 @@ func (w *walker) definitionOf(call ast.CallExpr, vars scope) *expr.Definition {
 
 // use checks the body of a template with the arguments of one call, and returns the type of its result.
 func (w *walker) use(e ast.Expr, d *expr.Definition, vars scope) typ {
-	args := scope{}
+	args := map[string]typ{}
 	for i, node := range e.AsCall().Args() {
 		args[d.Args[i]] = w.infer(node, vars)
 	}
@@ -39,7 +39,7 @@ func (w *walker) use(e ast.Expr, d *expr.Definition, vars scope) typ {
 	outer, tested := w.within, w.tested
 	w.within = &use{pos: w.start(e), definition: d}
 	w.tested = map[string]bool{}
-	t := w.template(d.Body, args)
+	t := w.template(d.Body, scope{own: args})
 	w.within, w.tested = outer, tested
 	return t
 }

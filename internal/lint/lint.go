@@ -68,7 +68,7 @@ func checkRule(r *rule.Rule, catalog *schema.Catalog) (c *checker) {
 		defer c.survivePanic()
 	}
 	c.parent = c.watched()
-	base := scope{rule.VarParams: c.params(), rule.VarSelf: c.parent.value(), rule.VarNow: plain(kindTimestamp)}
+	base := scope{own: map[string]typ{rule.VarParams: c.params(), rule.VarSelf: c.parent.value(), rule.VarNow: plain(kindTimestamp)}}
 	before := len(c.findings)
 	c.wantTest(r.Watch.When, base)
 	c.noteMistake(nil, c.findings[before:])

@@ -29,7 +29,7 @@ func StatusType(r *rule.Rule, catalog *schema.Catalog) (status *schema.Type) {
 		defer c.survivePanic()
 	}
 	c.parent = c.watched()
-	vars := c.steps(scope{rule.VarParams: dyn(), rule.VarSelf: c.parent.value(), rule.VarNow: plain(kindTimestamp)})
+	vars := c.steps(scope{own: map[string]typ{rule.VarParams: dyn(), rule.VarSelf: c.parent.value(), rule.VarNow: plain(kindTimestamp)}})
 	written := c.template(r.Status, vars.with(rule.VarOutcome, outcome()))
 	if t := new(describer).describe(written, 0); t.Shape == schema.Object {
 		return t

@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"maps"
 	"slices"
 
 	"yamtam.io/kindred/internal/expr"
@@ -12,15 +11,14 @@ import (
 // steps checks every step, and returns base with their values and states. Loading
 // has refused whatever reads a step that is out of scope.
 func (c *checker) steps(base scope) scope {
-	vars := maps.Clone(base)
 	states := form{kind: kindMap, positions: map[string]int{}}
-	vars[rule.VarSteps] = of(states)
+	vars := base.with(rule.VarSteps, of(states))
 	for _, step := range c.rule.AllSteps() {
 		before := len(c.findings)
-		vars[step.ID] = c.step(step, vars)
+		vars.own[step.ID] = c.step(step, vars)
 		c.noteMistake(step, c.findings[before:])
 		states.addIndexed(field{name: step.ID, typ: state(step.ForEach != nil)})
-		vars[rule.VarSteps] = of(states)
+		vars.own[rule.VarSteps] = of(states)
 	}
 	return vars
 }

@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"maps"
 	"strings"
 
 	"yamtam.io/kindred/internal/expr"
@@ -9,12 +8,21 @@ import (
 )
 
 // scope holds the variables in scope. One that it lacks is dynamic.
-type scope map[string]typ
+type scope struct {
+	own map[string]typ
+	// outer is shared and not copied, as it may hold every step of the rule.
+	outer *scope
+}
 
 func (s scope) with(name string, t typ) scope {
-	inner := maps.Clone(s)
-	inner[name] = t
-	return inner
+	return scope{own: map[string]typ{name: t}, outer: &s}
+}
+
+func (s scope) find(name string) (typ, bool) {
+	if t, ok := s.own[name]; ok || s.outer == nil {
+		return t, ok
+	}
+	return s.outer.find(name)
 }
 
 // template checks the expressions of t, and returns the type of its result.
