@@ -17,6 +17,8 @@ const (
 	statusCost = 10 * costLimit
 	// resultBytesPerUnit prices the encoding, hashing and sending of a result, even of one that is merely shared.
 	resultBytesPerUnit = 20
+	// longTextBytesPerUnit lets a pass copy a Secret or a file into more children than etcd could store.
+	longTextBytesPerUnit = 200
 
 	passBytes = 256 << 20
 	// largeBytes is where Limits.OnLarge is called.

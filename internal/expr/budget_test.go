@@ -152,3 +152,20 @@ func BenchmarkWholeBudget(b *testing.B) {
 		})
 	}
 }
+
+func TestALongTextIsCheapToPassOnExceptInANamespace(t *testing.T) {
+	template := compile(t, testEnv(), map[string]any{"data": "${self}"})
+	self := selfIs(map[string]any{"text": strings.Repeat("a", 1_000_000)})
+	for isNamespaced, want := range map[bool]int{false: 10_000, true: 1000} {
+		vars := expr.NewBudget(t.Context(), expr.Limits{IsNamespaced: isNamespaced}).Over(self)
+		copies := 0
+		for ; copies <= want; copies++ {
+			if _, err := template.JSON(vars); err != nil {
+				break
+			}
+		}
+		if copies > want || copies < want*99/100 {
+			t.Errorf("namespaced %t: the budget covers %d copies, want about %d", isNamespaced, copies, want)
+		}
+	}
+}

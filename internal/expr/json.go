@@ -27,7 +27,11 @@ func JSON(v Value) (any, error) {
 
 // output counts the bytes that a result would take as JSON text, escapes aside.
 // It counts as it goes, because sharing can make a small value huge.
-type output struct{ bytes int }
+type output struct {
+	bytes int
+	// longTextBytes is the part of bytes that is in long texts, which the result takes over without copying them.
+	longTextBytes int
+}
 
 func (o *output) grow(n int) error {
 	o.bytes += n
@@ -43,14 +47,14 @@ func (o *output) convert(v Value, depth int) (any, error) {
 	}
 	v = present(v)
 	if raw, ok := rawJSON(v); ok {
-		before := o.bytes
+		before := *o
 		if o.measure(raw, depth) {
 			return raw, nil
 		}
 		if err := o.grow(0); err != nil {
 			return nil, err
 		}
-		o.bytes = before
+		*o = before
 	}
 	switch v := v.(type) {
 	case nil:
@@ -127,6 +131,9 @@ func (o *output) measure(json any, depth int) bool {
 	switch v := json.(type) {
 	case string:
 		o.bytes += len(v) + len(`""`)
+		if len(v) >= shortText {
+			o.longTextBytes += len(v)
+		}
 	case nil, bool:
 		o.bytes += len("true")
 	case int64:

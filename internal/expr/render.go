@@ -146,7 +146,11 @@ func (r *run) result(t *Template) (any, error) {
 
 // chargeOutput charges for the text and the JSON that the run has put together.
 func (r *run) chargeOutput(t *Template) error {
-	return r.budget.spend(t.node.Pos, r.out.bytes/resultBytesPerUnit)
+	long := r.out.longTextBytes
+	if r.budget.limits.IsNamespaced {
+		long = 0
+	}
+	return r.budget.spend(t.node.Pos, (r.out.bytes-long)/resultBytesPerUnit+long/longTextBytesPerUnit)
 }
 
 func (r *run) json(t *Template) (any, error) {

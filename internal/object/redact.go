@@ -26,6 +26,8 @@ func IsSecret(kind schema.GroupKind) bool { return kind == schema.GroupKind{Kind
 type Redactor struct {
 	// values holds those that Scrub has yet to spell out: most passes have nothing to say.
 	values []string
+	// learnt holds the values of `data` that it has seen, as a loop can show it thousands of copies of one Secret.
+	learnt map[string]bool
 	// forms holds each spelling, and lengths their lengths, in order, by how they begin.
 	forms   map[string]bool
 	lengths map[string][]int
@@ -37,9 +39,17 @@ func (r *Redactor) Learn(o Object) {
 		return
 	}
 	for _, value := range o.Map("data") {
+		text := textOf(value)
+		if r.learnt[text] {
+			continue
+		}
+		if r.learnt == nil {
+			r.learnt = map[string]bool{}
+		}
+		r.learnt[text] = true
 		// A value that is not valid base64 is still somebody's secret.
-		decoded, _ := base64.StdEncoding.DecodeString(textOf(value))
-		r.Hide(textOf(value))
+		decoded, _ := base64.StdEncoding.DecodeString(text)
+		r.Hide(text)
 		r.Hide(string(decoded))
 	}
 	for _, value := range o.Map("stringData") {
@@ -49,8 +59,10 @@ func (r *Redactor) Learn(o Object) {
 
 // textOf also spells a number, which is what a password of digits is when it lacks its quotes.
 func textOf(value any) string {
-	switch value.(type) {
-	case string, int64, float64:
+	switch value := value.(type) {
+	case string:
+		return value
+	case int64, float64:
 		return fmt.Sprint(value)
 	}
 	return ""

@@ -1,6 +1,7 @@
 package object_test
 
 import (
+	"strings"
 	"testing"
 
 	"yamtam.io/kindred/internal/object"
@@ -42,4 +43,13 @@ stringData: {longer: hunter2-and-more, lines: "first line\n  second line\n", odd
 	scrubbed, _ := r.ScrubValue(o).(map[string]any)
 	wantObject(t, "scrubbed", scrubbed, `{env: [{value: "pw=***"}], count: 1}`)
 	wantObject(t, "the original", o, original)
+}
+
+func TestRedactorLearnsASecretOnce(t *testing.T) {
+	var r object.Redactor
+	secret := object.Object{"apiVersion": "v1", "kind": "Secret", "data": map[string]any{"a": strings.Repeat("eHh4", 1000)}}
+	// AllocsPerRun leaves out the first call.
+	if allocations := testing.AllocsPerRun(10, func() { r.Learn(secret) }); allocations > 0 {
+		t.Errorf("each further copy takes %v allocations", allocations)
+	}
 }

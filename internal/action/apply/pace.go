@@ -43,6 +43,10 @@ func (a *apply) Observe(_ context.Context, r *action.Run) (action.Result, error)
 // result returns the step's value and health for a live child.
 func (c *child) result(live *object.Observed) action.Result {
 	content := c.run.Content(c.kind, live)
+	// Copies of one Secret are then held once. Other kinds cannot share: a loop skips the rendering of their unchanged items.
+	if object.IsSecret(c.id.GroupKind) {
+		content.ShareData(c.content)
+	}
 	health := object.HealthOf(c.kind, content)
 	var stale string
 	if c.maxUnavailable > 0 {
