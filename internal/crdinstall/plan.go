@@ -22,13 +22,13 @@ import (
 // digest of the spec that has been accepted, and that is to be all that is left. It is a stored format.
 const annotationNarrowsTo = object.Domain + "/narrows-to"
 
-// Standing is how a cluster's CRD relates to a rule's schema.
-type Standing int
+// CRDState is how a cluster's CRD relates to a rule's schema.
+type CRDState int
 
-// The standings of a CRD.
+// The states of a CRD.
 const (
 	// Exact is for one that has just the rule's schema, and Wide for one that has an earlier revision's fields too.
-	Exact Standing = iota
+	Exact CRDState = iota
 	Wide
 	// Foreign is for one that the rule did not make.
 	Foreign
@@ -48,7 +48,7 @@ type Installer struct {
 
 // Plan is what must be written before a rule may run.
 type Plan struct {
-	Standing Standing
+	State CRDState
 	// Note says why the CRD is left as it is, for Foreign and Denied.
 	Note string
 	// Live is nil if there is none, or it may not be read. Next is nil if nothing is to be written.
@@ -82,12 +82,12 @@ func (i Installer) plan(ctx context.Context) (Plan, error) {
 	case live == nil:
 		return Plan{Next: wanted, Final: wanted}, i.checkNew(ctx)
 	case !i.Rule.HasName(owner):
-		return Plan{Standing: Foreign, Live: live, Note: fmt.Sprintf(
+		return Plan{State: Foreign, Live: live, Note: fmt.Sprintf(
 			"this rule did not make the CRD, and uses it unchanged; to hand it over: kubectl annotate --overwrite crd %s %s=%s",
 			live.Name(), crd.AnnotationRule, i.Rule.Name)}, nil
 	case live.Get("metadata", "deletionTimestamp") != nil:
 		// Its parents may need the rule in order to go.
-		return Plan{Standing: Denied, Live: live, Note: "the CRD is being deleted, and is left as it is"}, nil
+		return Plan{State: Denied, Live: live, Note: "the CRD is being deleted, and is left as it is"}, nil
 	}
 	if err := checkFixed(live, wanted); err != nil {
 		return Plan{}, err
@@ -100,7 +100,7 @@ func (i Installer) plan(ctx context.Context) (Plan, error) {
 	}
 	plan := Plan{Live: live, Next: i.with(live, crd.Union(live, wanted), wanted), Final: i.with(live, crd.Exact(live, wanted), wanted)}
 	if !object.Equal(plan.Next, plan.Final) {
-		plan.Standing = Wide
+		plan.State = Wide
 	}
 	if object.Equal(plan.Next, live) {
 		plan.Next = nil
@@ -134,7 +134,7 @@ func (i Installer) planDenied(ctx context.Context, denial error) (Plan, error) {
 	case lacking != "":
 		return Plan{}, fmt.Errorf("the cluster lacks %s, and kindred lacks a permission: %w", lacking, denial)
 	}
-	return Plan{Standing: Denied, Note: "the CRD has the rule's fields, and is left as it is because kindred lacks a permission: " + denial.Error()}, nil
+	return Plan{State: Denied, Note: "the CRD has the rule's fields, and is left as it is because kindred lacks a permission: " + denial.Error()}, nil
 }
 
 // lacks says what the served kind lacks of some top-level fields of the rule's, or returns "".

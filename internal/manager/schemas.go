@@ -65,7 +65,7 @@ func (m *manager) installSchema(ctx context.Context, planned *schemaCRD) (*schem
 	case plan.Live == nil:
 		m.Log.Info("installed a CRD", "rule", s.Rule.Name, "crd", s.CRD.Name())
 	default:
-		m.Log.Info("updated a CRD", "rule", s.Rule.Name, "crd", s.CRD.Name(), "keepsEarlierFields", plan.Standing == crdinstall.Wide)
+		m.Log.Info("updated a CRD", "rule", s.Rule.Name, "crd", s.CRD.Name(), "keepsEarlierFields", plan.State == crdinstall.Wide)
 	}
 	m.warnOfSchema(s, plan.Note)
 	return s, nil
@@ -158,7 +158,7 @@ func (m *manager) followSchemas(leading context.Context) (stop func()) {
 	}
 	return func() {
 		for _, s := range m.schemas.all() {
-			if m.Once && ctx.Err() == nil && s.plan.Standing == crdinstall.Wide && m.pool.IsIdle() && m.runsAlone(s.Rule) {
+			if m.Once && ctx.Err() == nil && s.plan.State == crdinstall.Wide && m.pool.IsIdle() && m.runsAlone(s.Rule) {
 				m.narrow(ctx, s)
 			}
 		}
@@ -170,11 +170,11 @@ func (m *manager) followSchemas(leading context.Context) (stop func()) {
 // followSchema returns once the CRD is exact. It is then left alone, so that processes whose rules differ do not take turns.
 func (m *manager) followSchema(ctx context.Context, s *schemaCRD, isStale bool) {
 	for delay := time.Second; ctx.Err() == nil; {
-		switch standing := s.plan.Standing; {
+		switch crdState := s.plan.State; {
 		case isStale:
-		case standing == crdinstall.Exact:
+		case crdState == crdinstall.Exact:
 			return
-		case standing == crdinstall.Wide:
+		case crdState == crdinstall.Wide:
 			if !m.runsAlone(s.Rule) {
 				sleep(ctx, schemaInterval)
 				continue
@@ -185,7 +185,7 @@ func (m *manager) followSchema(ctx context.Context, s *schemaCRD, isStale bool) 
 			sleep(ctx, delay)
 			delay = min(2*delay, maxSchemaInterval)
 			continue
-		case standing == crdinstall.Foreign && s.AwaitChange(ctx, s.plan.Live) == nil:
+		case crdState == crdinstall.Foreign && s.AwaitChange(ctx, s.plan.Live) == nil:
 			// Its owner may write to it often.
 			sleep(ctx, time.Second)
 		default:
