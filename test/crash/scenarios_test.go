@@ -27,6 +27,8 @@ func cat(r *run) {
 func backupPolicy(r *run) {
 	const name = "postgres-nightly-backup"
 	r.ApplyFile("examples/backup-policy/setup.yaml", "examples/backup-policy/sample.yaml")
+	// Due once in four years, so that the real CronJob controller starts no backup.
+	r.Patch("BackupPolicy", name, `spec: {schedule: "0 2 29 2 *"}`)
 	r.start("backup-policy")
 	r.await("BackupPolicy", name, harness.Condition("Ready", "True"))
 	r.checkpoint("BackupPolicy", "CronJob")

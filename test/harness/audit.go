@@ -33,15 +33,17 @@ func (k *Kindred) allRequests() plane.Requests {
 }
 
 // Settle waits until the process watches something and has then sent nothing
-// for half a second, apart from keeping its Lease.
+// for half a second, apart from keeping its Lease. Silence before the call does
+// not count, as the process may not have heard of the test's latest change yet.
 func (k *Kindred) Settle() {
 	k.env.T.Helper()
+	began := time.Now()
 	k.env.Eventually("kindred to settle", func() error {
 		requests := k.allRequests()[k.startMark:].Except("leases")
 		if !slices.ContainsFunc(requests, func(r plane.Request) bool { return r.Verb == "watch" }) {
 			return errors.New("it watches nothing yet")
 		}
-		if time.Since(requests[len(requests)-1].Time) < settlePeriod {
+		if min(time.Since(began), time.Since(requests[len(requests)-1].Time)) < settlePeriod {
 			return fmt.Errorf("its latest requests are:%s", requests[max(0, len(requests)-10):])
 		}
 		return nil
