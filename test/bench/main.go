@@ -42,7 +42,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.IntVar(&b.Small, "small", 1000, "parents in each of the repeated runs")
-	flag.IntVar(&b.Runs, "runs", 5, "repeated runs of kindred and of the typed operator")
+	flag.IntVar(&b.Runs, "runs", 11, "repeated runs of kindred and of the typed operator")
 	flag.IntVar(&b.Large, "large", 10000, "parents in the single large run; 0 leaves it out")
 	flag.IntVar(&b.Children, "children", 2000, "children of a single parent; 0 leaves that out")
 	flag.BoolVar(&b.Lookups, "lookups", true, "also run -small parents that each read a Secret of their own")

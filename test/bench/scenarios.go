@@ -128,7 +128,7 @@ func (s *fixture) converge(ctx context.Context, statuses *follower, parents int)
 			}
 			edit := parent(candidate)
 			edit.Set("registry.example.com/app:2", "spec", "image")
-			edited = edited + 1
+			edited++
 			editedAt[edit.Name()] = time.Now()
 			_, err := s.plane.Apply(ctx, edit)
 			return false, err
