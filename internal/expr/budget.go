@@ -38,8 +38,8 @@ type Limits struct {
 }
 
 // Budget bounds the work and the memory of all the evaluations of one pass, and ends them with its context.
-// It goes by counts and not by the clock, so the same pass gets the same answer on any machine. Once it
-// is used up, every expression fails with the same error. It is safe for concurrent use.
+// It goes by counts and not by the clock, so the same pass gets the same answer on any machine that has the
+// memory for it. Once it is used up, every expression fails with the same error. It is safe for concurrent use.
 type Budget struct {
 	interruption func() error
 	limits       Limits
@@ -49,6 +49,7 @@ type Budget struct {
 
 	mu         sync.Mutex
 	held, used tally
+	heap       heapWatch
 	isLarge    bool
 }
 
@@ -203,6 +204,10 @@ func (b *Budget) checkMemory(pos source.Pos, more int) {
 		b.exceed(pos, message, b.used.limit>>20)
 	case bytes > b.held.limit:
 		b.exceed(pos, message, b.held.limit>>20)
+	case b.Exceeded() != nil:
+	case b.heap.isFull(bytes):
+		b.exceed(pos, "the values of the steps and their items do not fit in the %d MiB that GOMEMLIMIT gives kindred; "+
+			"keep only the fields that are needed, split the work among several parents, or give kindred more memory", b.heap.limit>>20)
 	case bytes > largeBytes && !b.isLarge && b.limits.OnLarge != nil:
 		b.isLarge = true
 		b.limits.OnLarge()
