@@ -137,8 +137,8 @@ type Call struct {
 	Period time.Duration
 	// Key identifies the work. A call with the key of the one before it is a retry.
 	Key string
-	// Target, if set, identifies what the call writes to. A call with TakesOver is sent
-	// only when the parent's other calls to its Target, which do not take over, have ended.
+	// Target, if set, identifies what the call writes to. The first attempt at a call with TakesOver is sent
+	// only when the parent's other attempts at its Target have ended, except for those that take over themselves.
 	Target    string
 	TakesOver bool
 	// Title names the call in messages, and Details describes it in dry runs and tests.

@@ -143,7 +143,7 @@ func (c *RuleController) startCall(key object.Key, request action.Call, now time
 		started.running = true
 		started.ended = ended
 		started.target = request.Target
-		if request.TakesOver {
+		if request.TakesOver && started.attempts == 0 {
 			started.target = ""
 			earlier = p.attemptsAt(request.Target)
 		}

@@ -172,12 +172,12 @@ func (s *step) deliver(ctx context.Context, session session, q *request, isOutda
 	if p.Queued {
 		s.clients.memory.harmless.Add(baseKey(p.Key), nil)
 	}
+	p.Queued = false
 	next := &done{fingerprint: p.fingerprint, Key: p.Key, At: session.Now.UTC(), Undo: p.Undo}
 	call := session.call(q, &p.Key, false)
 	// A refused request holds up no other, as it may be refused for ever. An attempt at it that is under way does.
 	call.Target = targetOf(p.Undo)
-	call.TakesOver = p.Queued && p.Undo != nil
-	p.Queued = false
+	call.TakesOver = p.Undo != nil && !p.Refused
 	call.NeedsReply = s.result != nil
 	if st.Done != nil && st.Done.Digest == p.Digest {
 		call.Why = "it is due again under `every`"
