@@ -98,3 +98,38 @@ func TestAPanicInABatchReachesItsCallerAndLosesNoReport(t *testing.T) {
 		})
 	})
 }
+
+func TestTasksWithSeveralTargetsAllEndAndKeepTheirOrder(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		b := &batch{limit: func() int { return 1 + random.IntN(8) }}
+		targets, ended := make([][]object.ID, 40), make([]bool, 40)
+		claimsAll := make([]bool, len(targets))
+		b.run(len(targets), func(i int) {
+			for range random.IntN(4) {
+				var id object.ID
+				id.Kind, id.Name = fmt.Sprint(random.IntN(16)/15), fmt.Sprint(random.IntN(20))
+				if random.IntN(30) == 0 {
+					claimsAll[i] = true
+					b.claimAll()
+				}
+				b.claim(id)
+				targets[i] = append(targets[i], id)
+			}
+			for j, earlier := range targets[:i] {
+				clashes := func(id object.ID) bool { return claimsAll[i] || claimsAll[j] || slices.Contains(earlier, id) }
+				if !ended[j] && slices.ContainsFunc(targets[i], clashes) {
+					t.Errorf("seed %d: task %d, on %s, has overtaken task %d, on %s", seed, i, targets[i], j, earlier)
+				}
+			}
+			for range random.IntN(3) {
+				b.yield()
+				action.Await(b.overlapping(t.Context()), runtime.Gosched)
+			}
+			ended[i] = true
+		})
+		if slices.Contains(ended, false) {
+			t.Errorf("seed %d: not every task has run: %v", seed, ended)
+		}
+	}
+}
