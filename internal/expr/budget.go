@@ -33,7 +33,7 @@ type Limits struct {
 	IsNamespaced bool
 	// OnCostly is called when the pass has cost more than one expression may.
 	OnCostly func()
-	// OnLarge is called when the pass comes to hold much memory. The pass waits until it returns.
+	// OnLarge is called when the pass comes to hold much memory, or grows while there is little. The pass waits until it returns.
 	OnLarge func()
 }
 
@@ -94,14 +94,25 @@ func budgetOf(vars Vars) *Budget {
 }
 
 // budgetError says which limit a pass is over. It quotes no value.
-type budgetError string
+type budgetError struct {
+	message string
+	// isForHeap is set if the limit is that of the process, and not the pass's own.
+	isForHeap bool
+}
 
-func (e budgetError) Error() string { return string(e) }
+func (e budgetError) Error() string { return e.message }
 
 // IsOverBudget reports whether err says that a Budget is used up.
 func IsOverBudget(err error) bool {
 	_, ok := errors.AsType[budgetError](err)
 	return ok
+}
+
+// IsShortOfMemory reports whether err says that the process had no room for a pass.
+// Unlike the other limits, that says little about the next pass.
+func IsShortOfMemory(err error) bool {
+	exceeded, _ := errors.AsType[budgetError](err)
+	return exceeded.isForHeap
 }
 
 // IsStopped reports whether err is about the pass, and so says nothing of the expression's value.
@@ -126,7 +137,13 @@ func (b *Budget) stopped() error {
 }
 
 func (b *Budget) exceed(pos source.Pos, format string, args ...any) {
-	b.exceeded.CompareAndSwap(nil, &Error{Pos: pos, Err: budgetError(fmt.Sprintf(format, args...))})
+	b.exceeded.CompareAndSwap(nil, &Error{Pos: pos, Err: budgetError{message: fmt.Sprintf(format, args...)}})
+}
+
+func (b *Budget) exceedHeap(pos source.Pos) {
+	message := fmt.Sprintf("the values of the steps and their items do not fit in the %d MiB that GOMEMLIMIT gives kindred; "+
+		"keep only the fields that are needed, split the work among several parents, or give kindred more memory", heapLimit()>>20)
+	b.exceeded.CompareAndSwap(nil, &Error{Pos: pos, Err: budgetError{message: message, isForHeap: true}})
 }
 
 // spend charges for work that was done at pos.
@@ -206,9 +223,8 @@ func (b *Budget) checkMemory(pos source.Pos, more int) {
 		b.exceed(pos, message, b.held.limit>>20)
 	case b.Exceeded() != nil:
 	case b.heap.isFull(bytes):
-		b.exceed(pos, "the values of the steps and their items do not fit in the %d MiB that GOMEMLIMIT gives kindred; "+
-			"keep only the fields that are needed, split the work among several parents, or give kindred more memory", b.heap.limit>>20)
-	case bytes > largeBytes && !b.isLarge && b.limits.OnLarge != nil:
+		b.exceedHeap(pos)
+	case (bytes > largeBytes || b.heap.wasTight) && !b.isLarge && b.limits.OnLarge != nil:
 		b.isLarge = true
 		b.limits.OnLarge()
 	}

@@ -74,9 +74,12 @@ func (c *call) apply(r *run, base int) Value {
 		return types.WrapErr(errTooCostly)
 	}
 	var v Value
-	if c.meteredBody != nil {
+	switch {
+	case c.meteredBody != nil:
 		v = c.meteredBody(r, args)
-	} else {
+	case mayBuildMuch(c.function, cost):
+		v = r.buildLarge(c.body, args)
+	default:
 		v = c.body(args)
 	}
 	if err := failure(v); err != nil {

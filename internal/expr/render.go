@@ -27,6 +27,7 @@ type run struct {
 	missing *[]*MissingError
 
 	// The rest belongs to the expression being evaluated.
+	start       source.Pos
 	cost        int
 	locals      []Value
 	stack       []Value // arguments of the calls under way
@@ -58,6 +59,7 @@ func (r *run) evaluate(x *Expression) (v Value, err error) {
 		}
 		r.cost = 0
 	}
+	r.start = x.start
 	if x.locals > len(r.locals) {
 		r.locals = make([]Value, x.locals)
 	}
