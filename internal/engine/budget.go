@@ -13,6 +13,10 @@ import (
 // brings a pass anyway, the next one will take as long and end the same way.
 const overBudgetDelay = 5 * time.Minute
 
+// shortOfMemoryDelay is the first wait after a pass for which the process had no room. That may have been
+// due to another parent. The wait doubles up to overBudgetDelay.
+const shortOfMemoryDelay = 5 * time.Second
+
 // itemBytes is about the size of a Step with its key.
 const itemBytes = 512
 
@@ -25,6 +29,10 @@ func newBudgets(ctx context.Context, in Input) budgets {
 }
 
 func (b budgets) areExceeded() bool { return b.steps.Exceeded() != nil || b.status.Exceeded() != nil }
+
+func (b budgets) areShortOfMemory() bool {
+	return expr.IsShortOfMemory(b.steps.Exceeded()) || expr.IsShortOfMemory(b.status.Exceeded())
+}
 
 // interruption says why no further step or item may run, if none may.
 func (r *stepRunner) interruption(ctx context.Context) error {
@@ -56,7 +64,12 @@ func (p *pass) slowDownIfOverBudget() {
 		return
 	}
 	p.report.Again = false
-	p.report.Retry, p.report.RetryAfter = true, overBudgetDelay
+	delay := overBudgetDelay
+	if p.vars.budgets.areShortOfMemory() {
+		p.report.IsShortOfMemory = true
+		delay = min(shortOfMemoryDelay<<min(p.report.retry("memory ")-1, 16), overBudgetDelay)
+	}
+	p.report.Retry, p.report.RetryAfter = true, delay
 	// A deletion's timers let the parent go.
 	if !p.Parent.Deleting {
 		p.report.WakeAt = time.Time{}

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -74,4 +75,28 @@ func TestFinalizerStepsOverTheBudgetRemoveNothing(t *testing.T) {
 		  - {id: last, waitFor: false, value: 1}`)
 	s.pass("{over: false}").finalize().children("early")
 	s.pass("{over: true}").says("cost limit of 50000000").children("early")
+}
+
+// The limit on memory is that of the process, so this test is not a parallel one.
+func TestAPassThatIsShortOfMemoryIsTriedAgainAndGivesNothingUp(t *testing.T) {
+	s := newScene(t, "params: {text: "+strings.Repeat("x", 1_000_000)+`}
+		steps: []
+		finalizer: {steps: [{id: large, forEach: "${lists.range(40)}", value: "${params.text + string(item)}"}]}`,
+		"{apiVersion: v1, kind: Namespace, metadata: {name: ns, deletionTimestamp: '2030-01-01T00:00:00Z'}}")
+	s.pass("{}")
+	usual := debug.SetMemoryLimit(32 << 20)
+	defer debug.SetMemoryLimit(usual)
+	s.finalize()
+	s.equal("the first wait", s.last.RetryAfter.String(), "5s")
+	s.pass("{}")
+	if s.Parent() == nil {
+		t.Fatal("the finalizer steps were given up")
+	}
+	s.says("do not fit").equal("the second wait", s.last.RetryAfter.String(), "10s")
+
+	debug.SetMemoryLimit(usual)
+	s.pass("{}")
+	if s.Parent() != nil || len(s.last.Notices) > 0 {
+		t.Errorf("with room, the parent is %v, and the notices are %v", s.Parent(), s.last.Notices)
+	}
 }

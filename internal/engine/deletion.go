@@ -185,7 +185,7 @@ func (p *pass) runFinalSteps(ctx context.Context) error {
 func (p *pass) isHopeless(ctx context.Context) bool {
 	leaves := p.report.Leaves()
 	switch {
-	case slices.ContainsFunc(leaves, func(s *Step) bool { return s.alive }):
+	case p.vars.budgets.areShortOfMemory(), slices.ContainsFunc(leaves, func(s *Step) bool { return s.alive }):
 		return false
 	case slices.ContainsFunc(leaves, func(s *Step) bool { return s.hopeless }):
 		return true

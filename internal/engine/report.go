@@ -47,6 +47,8 @@ type Report struct {
 	Changes []Change
 	// OverLimit is the first failure that is for a limit on expressions, if there is one.
 	OverLimit string
+	// IsShortOfMemory is set if the process had no room for the pass, which then shows little of what the rule does.
+	IsShortOfMemory bool
 	// WroteStatus is set when the status had to be changed.
 	WroteStatus bool
 

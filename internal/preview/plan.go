@@ -67,6 +67,8 @@ type Plan struct {
 	Removals []engine.Removal
 	// Failures holds the work that cannot be done, and Warnings all else worth saying.
 	Failures, Warnings []string
+	// IsShortOfMemory is set if the plan stops short because the process had no room for it.
+	IsShortOfMemory bool
 	// Steps is set by Explain.
 	Steps []*Node
 	// OtherRevision is set by Explain for a parent that kindred runs under another revision. It says which, and why.

@@ -151,6 +151,7 @@ func (pc *planClient) finish(last *engine.Report) {
 	plan := pc.plan
 	plan.State, plan.Message, plan.again = last.State, last.Message, last.WakeAt
 	plan.WakeAt = last.WakeAt
+	plan.IsShortOfMemory = last.IsShortOfMemory
 	for _, notice := range last.Notices {
 		// A child that has failed is a fact about the cluster, not work that cannot be done.
 		if notice.Severity == engine.Failure && notice.Reason != action.ReasonUnhealthy {

@@ -76,6 +76,7 @@ func (s step) advance(r *state.Rollout) {
 		return
 	}
 	pending := s.pending(r)
+	own.Halted = cmp.Or(own.Halted, s.whyUncounted(r, pending))
 	r.Shards[name] = s.report(r, own, pending)
 	isReady := func(shard state.Shard) bool { return shard.Planned && shard.Loaded == r.Target }
 	if !allShards(r, s.scope.Shard, isReady) || r.Held() != nil || r.Halted() != "" {
@@ -135,6 +136,15 @@ func (s step) settle(r *state.Rollout, own *state.Shard) (isKnown bool) {
 		}
 	}
 	return isKnown
+}
+
+// whyUncounted names a parent whose removals are not known, if a limit needs them.
+func (s step) whyUncounted(r *state.Rollout, pending []candidate) string {
+	i := slices.IndexFunc(pending, func(c candidate) bool { return s.forecasts[c.key].isIncomplete })
+	if i < 0 || r.LimitOf(r.Target) == nil {
+		return ""
+	}
+	return fmt.Sprintf("kindred has too little memory to count the removals of %s; give it more, or set rollout.approve to %s", pending[i].key, r.Target)
 }
 
 // candidate is a parent that has yet to move.

@@ -23,6 +23,9 @@ import (
 // planners is how many parents are planned at once, beside the pool's workers.
 const planners = 4
 
+// shortOfMemoryInterval is how long a forecast holds if there was no room for one of its plans.
+const shortOfMemoryInterval = 30 * time.Second
+
 // progress is what this process knows of its own parents in the rollout of one revision. A restart works it out again.
 type progress struct {
 	target string
@@ -44,6 +47,8 @@ type forecast struct {
 	isPaused bool
 	// removals holds those that are due to the change.
 	removals []engine.Removal
+	// isIncomplete is set if there was no room for the target's plan, so that removals may lack some.
+	isIncomplete bool
 	// expires is when a timer of the target may change all this, or zero. No pass shows that before the parent moves.
 	expires time.Time
 }
@@ -156,9 +161,25 @@ func (c *Coordinator) planStale(ctx context.Context, rollout *state.Rollout, isF
 	return failure == nil, failure
 }
 
-func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key object.Key) (_ forecast, err error) {
+func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key object.Key) (f forecast, err error) {
 	defer c.recoverAs(&err)
-	next, parent, err := c.inspect(ctx, rollout.Target, key)
+	var isShort, isTargetShort bool
+	f, err = c.forecastFrom(rollout, rollout.RevisionOf(key), func(revision string) (*preview.Plan, object.Object, error) {
+		plan, parent, err := c.inspect(ctx, revision, key)
+		isShort = isShort || plan.IsShortOfMemory
+		isTargetShort = isTargetShort || (plan.IsShortOfMemory && revision == rollout.Target)
+		return plan, parent, err
+	})
+	f.isIncomplete = isTargetShort
+	if retry := time.Now().Add(shortOfMemoryInterval); isShort && (f.expires.IsZero() || retry.Before(f.expires)) {
+		f.expires = retry
+	}
+	return f, err
+}
+
+// forecastFrom compares the plans for a parent that is on the revision own.
+func (c *Coordinator) forecastFrom(rollout *state.Rollout, own string, inspect func(revision string) (*preview.Plan, object.Object, error)) (forecast, error) {
+	next, parent, err := inspect(rollout.Target)
 	if err != nil {
 		return forecast{}, err
 	}
@@ -171,17 +192,18 @@ func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key 
 		// One that is not ready may have more to come, which must pass the limit too.
 		changes: touchesChildren(next) || (next.State != engine.Ready && next.State != engine.Unmatched),
 	}
-	own := rollout.RevisionOf(key)
 	if !f.changes && own == rollout.Current {
 		return f, nil
 	}
-	before, _, err := c.inspect(ctx, own, key)
-	f.isParent, f.changes, f.wasReady = true, true, before.State == engine.Ready
+	before, _, err := inspect(own)
+	f.isParent, f.changes = true, true
+	// A parent that was not ready halts nothing, and a shortage of memory does not show that it was not.
+	f.wasReady = before.State == engine.Ready || before.IsShortOfMemory
 	if err != nil || len(next.Removals) == 0 || rollout.Target == rollout.Current {
 		return f, err
 	}
 	if own != rollout.Current {
-		before, _, err = c.inspect(ctx, rollout.Current, key)
+		before, _, err = inspect(rollout.Current)
 	}
 	f.removals = slices.DeleteFunc(next.Removals, func(removal engine.Removal) bool {
 		_, wasHeld := rollout.HeldUndos[removal.ID]
@@ -191,7 +213,7 @@ func (c *Coordinator) forecast(ctx context.Context, rollout *state.Rollout, key 
 		return f, err
 	}
 	// The old revision is at work, and may have deleted an object between the two plans.
-	again, _, err := c.inspect(ctx, rollout.Target, key)
+	again, _, err := inspect(rollout.Target)
 	f.removals = slices.DeleteFunc(f.removals, func(removal engine.Removal) bool { return !slices.Contains(again.Removals, removal) })
 	return f, err
 }
