@@ -173,9 +173,11 @@ func TestABriefCacheErrorLosesNoPassAndNoTimer(t *testing.T) {
 	}})
 	e.Apply(timedParent("robbed", time.Now()))
 	child := e.Wait("ConfigMap", "robbed")
+	e.Apply(timedParent("timed", time.Now().Add(time.Hour)))
+	e.Wait("CRDResource", "timed", harness.Has("status: {bar: early}"))
 	due := time.Now().Add(3 * time.Second)
 	e.Apply(timedParent("timed", due))
-	e.Wait("CRDResource", "timed", harness.Has("status: {bar: early}"))
+	k.Settle()
 
 	f := proxy.Disturb(&fault.ReadFault{Verbs: allReads, Resource: "crdresources", Code: http.StatusForbidden})
 	proxy.Cut()
