@@ -36,18 +36,20 @@ type sizes struct {
 type bench struct {
 	sizes
 	root, contenders, profiles string
+	largeRuns                  int
 	resume, publish            bool
 }
 
 func main() {
 	var b bench
-	flag.IntVar(&b.Small, "small", 1000, "parents in each of the repeated runs")
-	flag.IntVar(&b.Runs, "runs", 11, "repeated runs of kindred and of the typed operator")
-	flag.IntVar(&b.Large, "large", 10000, "parents in the single large run; 0 leaves it out")
+	flag.IntVar(&b.Small, "small", 1000, "parents in each small run")
+	flag.IntVar(&b.Runs, "runs", 11, "runs of kindred and of the typed operator with -small parents")
+	flag.IntVar(&b.Large, "large", 10000, "parents in each large run; 0 leaves those out")
+	flag.IntVar(&b.largeRuns, "large-runs", 3, "runs of kindred and of the typed operator with -large parents")
 	flag.IntVar(&b.Children, "children", 2000, "children of a single parent; 0 leaves that out")
 	flag.BoolVar(&b.Lookups, "lookups", true, "also run -small parents that each read a Secret of their own")
-	flag.IntVar(&b.Unrelated, "unrelated", 5000, "unrelated Deployments, added after kindred's last repeated run; 0 leaves them out")
-	flag.IntVar(&b.Repairs, "repairs", 31, "children deleted after each repeated run")
+	flag.IntVar(&b.Unrelated, "unrelated", 5000, "unrelated Deployments, added after kindred's last small run; 0 leaves them out")
+	flag.IntVar(&b.Repairs, "repairs", 31, "children deleted after each small run")
 	flag.IntVar(&b.Namespaces, "namespaces", 1000, "namespaces that a Secret is synced to; 0 leaves that out")
 	flag.StringVar(&b.contenders, "contenders", "bare,typed,kindred", "whom to measure")
 	flag.StringVar(&b.profiles, "profiles", "", "a `folder` for kindred's CPU and heap profiles, which distort its figures")
@@ -119,14 +121,17 @@ func (b *bench) schedule() (trials []trial) {
 			}
 		}
 	}
-	pair := []string{kindred, typed}
-	for round := range b.Runs {
-		add(true, small, round+1, pair...)
-		slices.Reverse(pair)
+	alternate := func(isWanted bool, scenario string, rounds int) {
+		pair := []string{kindred, typed}
+		for round := range rounds {
+			add(isWanted, scenario, round+1, pair...)
+			slices.Reverse(pair)
+		}
 	}
+	alternate(true, small, b.Runs)
 	add(b.Children > 0, manyChildren, 1, kindred, typed, bare)
 	add(b.Lookups, lookups, 1, kindred)
-	add(b.Large > 0, large, 1, kindred, typed)
+	alternate(b.Large > 0, large, b.largeRuns)
 	add(b.Runs > 0, small, 1, bare)
 	add(b.Namespaces > 0, secretSync, 1, kindred)
 	return trials

@@ -104,7 +104,7 @@ func (r *results) figures(scenario string) []figure {
 			return []float64{large.Converge.CPU / float64(r.Sizes.Large) / (r.median(small, large.Contender, converging(cpu)) / float64(r.Sizes.Small))}
 		}
 		return append(figures,
-			figure{name: fmt.Sprintf("An edit during the backlog, slowest of %d, s", edits), pick: func(r run) []float64 { return r.Edits }, decimals: 2, worst: true},
+			figure{name: fmt.Sprintf("An edit during the backlog, slowest of %d in each run, s", edits), pick: func(r run) []float64 { return r.Edits }, decimals: 2, worst: true},
 			figure{name: "CPU per parent, against " + count(r.Sizes.Small) + " parents", pick: perParent, decimals: 2})
 	}
 	extra := func(r run) []float64 {
