@@ -7,10 +7,10 @@ import (
 	"runtime/metrics"
 )
 
-// Go lets the heap double between two collections. Once that means more than largeHeap bytes, kindred
-// allows half as much. Below it, collecting more often would cost a tenth more CPU and save 3 MiB.
+// Go lets the heap double between two collections. kindred lets a large heap grow by half, but by no less
+// than leastGrowth bytes: below that, collecting more often costs much CPU and saves a few MiB.
 const (
-	largeHeap          = 16 << 20
+	leastGrowth        = 28 << 20
 	largeHeapGCPercent = 50
 )
 
@@ -21,17 +21,23 @@ func tuneMemory(isProfiled bool) {
 		runtime.MemProfileRate = 0
 	}
 	if os.Getenv("GOGC") == "" {
-		tightenGCOnceHeapIsLarge()
+		tightenGCAsHeapGrows()
 	}
 }
 
-func tightenGCOnceHeapIsLarge() {
+func gcPercentFor(liveHeap uint64) int {
+	return max(int(100*leastGrowth/max(liveHeap, leastGrowth)), largeHeapGCPercent)
+}
+
+// tightenGCAsHeapGrows sets the percentage after each collection, until the heap has been large once.
+func tightenGCAsHeapGrows() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	if live[0].Value.Uint64() > largeHeap {
-		debug.SetGCPercent(largeHeapGCPercent)
+	percent := gcPercentFor(live[0].Value.Uint64())
+	debug.SetGCPercent(percent)
+	if percent == largeHeapGCPercent {
 		return
 	}
 	// Nothing refers to the new object, so its cleanup runs after the next collection.
-	runtime.AddCleanup(new(*byte), func(struct{}) { tightenGCOnceHeapIsLarge() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { tightenGCAsHeapGrows() }, struct{}{})
 }
