@@ -18,6 +18,17 @@ func resource(name, foo string) string {
 	return fmt.Sprintf("{apiVersion: crd.example.com/v1, kind: CRDResource, metadata: {name: %s}, spec: {foo: %s}}", name, foo)
 }
 
+// routeRuleFor returns the start of a rule, up to its steps, whose endpoint gateway is at url.
+func routeRuleFor(url string) string {
+	return `
+		apiVersion: kindred.yamtam.io/v1
+		kind: Rule
+		metadata: {name: route}
+		spec:
+		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
+		  endpoints: {gateway: {url: "` + url + `"}}`
+}
+
 func start(e *harness.Env, rule string) (*fault.Proxy, *harness.Kindred) {
 	proxy := &fault.Proxy{}
 	k := e.Start(harness.Operator{Rules: []string{rule}, Proxy: proxy.Wrap, Probes: true, Metrics: true})

@@ -34,13 +34,7 @@ func TestARetryThatSucceedsAfterItsStepWasSkippedIsUndone(t *testing.T) {
 
 	e := suite.Env(t)
 	e.Apply(resource("a", "public"))
-	k := e.Start(harness.Operator{Text: `
-		apiVersion: kindred.yamtam.io/v1
-		kind: Rule
-		metadata: {name: route}
-		spec:
-		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
-		  endpoints: {gateway: {url: "` + server.URL + `"}}
+	k := e.Start(harness.Operator{Text: routeRuleFor(server.URL) + `
 		  steps:
 		    - id: route
 		      when: ${self.spec.foo == 'public'}

@@ -43,13 +43,7 @@ func renameAfter(t *testing.T, status int, want string) {
 
 	e := suite.Env(t)
 	e.Apply(resource("a", "old"))
-	k := e.Start(harness.Operator{Text: `
-		apiVersion: kindred.yamtam.io/v1
-		kind: Rule
-		metadata: {name: route}
-		spec:
-		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
-		  endpoints: {gateway: {url: "` + server.URL + `"}}
+	k := e.Start(harness.Operator{Text: routeRuleFor(server.URL) + `
 		  steps:
 		    - id: before
 		      http: {endpoint: gateway, method: PUT, path: /a, body: "${self.spec.foo}", undo: {method: DELETE, path: /a}}

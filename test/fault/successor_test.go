@@ -38,13 +38,7 @@ func TestARetryUnderWayDoesNotLandAfterItsSuccessor(t *testing.T) {
 
 	e := suite.Env(t)
 	e.Apply(resource("a", "old"))
-	k := e.Start(harness.Operator{Text: `
-		apiVersion: kindred.yamtam.io/v1
-		kind: Rule
-		metadata: {name: route}
-		spec:
-		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
-		  endpoints: {gateway: {url: "` + server.URL + `"}}
+	k := e.Start(harness.Operator{Text: routeRuleFor(server.URL) + `
 		  steps:
 		    - id: before
 		      when: ${self.spec.foo == 'old'}
@@ -107,13 +101,7 @@ func TestASuccessorThatStartsLateStillWaitsForARetry(t *testing.T) {
 
 	e := suite.Env(t)
 	e.Apply(resource("a", "first"))
-	k := e.Start(harness.Operator{Text: `
-		apiVersion: kindred.yamtam.io/v1
-		kind: Rule
-		metadata: {name: route}
-		spec:
-		  watch: {apiVersion: crd.example.com/v1, kind: CRDResource}
-		  endpoints: {gateway: {url: "` + server.URL + `"}}
+	k := e.Start(harness.Operator{Text: routeRuleFor(server.URL) + `
 		  steps:
 		    - id: before
 		      when: ${self.spec.foo == 'second'}

@@ -13,7 +13,6 @@ import (
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
-	"yamtam.io/kindred/test/tool"
 )
 
 // imported is what `helm create` writes, and the operator that `kindred import` makes of it.
@@ -25,12 +24,9 @@ type imported struct {
 
 // importCreated makes a chart, whose name also gives the parents' kind, and installs its CRD.
 func importCreated(t *testing.T, name string) *imported {
-	program, err := tool.Find(t.Context(), "helm")
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := findHelm(t)
 	c := &imported{Env: suite.Env(t), program: program, dir: t.TempDir()}
-	c.env = []string{"PATH=" + filepath.Dir(program) + string(filepath.ListSeparator) + os.Getenv("PATH")}
+	c.env = []string{pathWith(program)}
 	for _, kind := range []string{"CACHE", "CONFIG", "DATA"} {
 		c.env = append(c.env, "HELM_"+kind+"_HOME="+c.dir)
 	}

@@ -1,8 +1,6 @@
 package language
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +8,6 @@ import (
 
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
-	"yamtam.io/kindred/test/tool"
 )
 
 const stagedChartRule = `
@@ -43,15 +40,11 @@ const (
 func TestAChartsEditIsRolledOutWithinTheLimits(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
-	program, err := tool.Find(t.Context(), "helm")
-	if err != nil {
-		t.Fatal(err)
-	}
 	dir, write := newFolder(t)
 	write("rule.yaml", stagedChartRule)
 	write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
 	write("web/templates/all.yaml", stagedSecret+"---\n"+stagedConfig)
-	env := []string{"PATH=" + filepath.Dir(program) + string(filepath.ListSeparator) + os.Getenv("PATH")}
+	env := []string{pathWith(findHelm(t))}
 	stateNamespace := e.NewNamespace().Namespace
 	k := e.Start(harness.Operator{Rules: []string{dir}, Env: env, StateNamespace: stateNamespace, Flags: []string{"--reload-delay=100ms"}})
 	for _, name := range []string{"blog", "shop"} {
