@@ -203,28 +203,31 @@ func TestAuthThatNeverWorkedLeavesNothingToUndo(t *testing.T) {
 	g.start(text)
 	g.login("token", staleToken)
 	g.thing("expired", "login")
-	g.thing("missing", "nothing")
 	g.waitStuck("expired", "the credentials are wrong or have expired", "401")
 	g.Delete("Thing", "expired")
 	g.WaitGone("Thing", "expired")
 
-	// Only a stop between two attempts leaves the next process sure that nothing was sent.
-	g.waitStuck("missing", "does not exist")
+	// Only a stop between two attempts leaves the next process sure that nothing was sent. After a stop
+	// during an attempt no later process is sure either, so each try needs a parent of its own.
+	missing, tries := "", 0
 	g.Eventually("a stop between two attempts", func() error {
+		tries++
+		missing = fmt.Sprint("missing-", tries)
+		g.thing(missing, "nothing")
+		g.waitStuck(missing, "does not exist")
 		isQueued := false
 		g.restart(text, func() {
 			isQueued = slices.ContainsFunc(g.records(), func(record string) bool { return strings.Contains(record, `"queued":true`) })
 			if isQueued {
-				g.Delete("Thing", "missing")
+				g.Delete("Thing", missing)
 			}
 		})
 		if isQueued {
 			return nil
 		}
-		g.k.WaitLog("does not exist")
 		return fmt.Errorf("the records are %q", g.records())
 	})
-	g.WaitGone("Thing", "missing")
+	g.WaitGone("Thing", missing)
 
 	other := g.NewNamespace()
 	other.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: " + freshToken + "}}")
