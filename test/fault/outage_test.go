@@ -173,11 +173,13 @@ func TestABriefCacheErrorLosesNoPassAndNoTimer(t *testing.T) {
 	}})
 	e.Apply(timedParent("robbed", time.Now()))
 	child := e.Wait("ConfigMap", "robbed")
-	e.Apply(timedParent("timed", time.Now().Add(time.Hour)))
-	e.Wait("CRDResource", "timed", harness.Has("status: {bar: early}"))
-	due := time.Now().Add(3 * time.Second)
-	e.Apply(timedParent("timed", due))
-	k.Settle()
+	var due time.Time
+	e.Eventually("a pass before the timer is due", func() error {
+		due = time.Now().Add(3 * time.Second)
+		e.Apply(timedParent("timed", due))
+		k.Settle()
+		return harness.Has("status: {bar: early}")(e.Get("CRDResource", "timed"))
+	})
 
 	f := proxy.Disturb(&fault.ReadFault{Verbs: allReads, Resource: "crdresources", Code: http.StatusForbidden})
 	proxy.Cut()
