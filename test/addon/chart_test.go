@@ -16,7 +16,6 @@ import (
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
-	"yamtam.io/kindred/test/tool"
 )
 
 const chartDir = "../../deploy/chart"
@@ -24,8 +23,7 @@ const chartDir = "../../deploy/chart"
 // helmCommand keeps helm away from the user's own settings and plug-ins.
 func helmCommand(t testing.TB, args ...string) harness.Command {
 	t.Helper()
-	path, err := tool.Find(t.Context(), "helm")
-	harness.Must(t, err)
+	path := harness.Tool(t, "helm")
 	home := t.TempDir()
 	return harness.Command{Binary: path, Args: args, Env: []string{"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home, "HELM_DATA_HOME=" + home}}
 }

@@ -13,7 +13,6 @@ import (
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/kubelet"
-	"yamtam.io/kindred/test/tool"
 )
 
 // TestBackupScripts runs the containers' commands as the cluster holds them,
@@ -23,8 +22,7 @@ func TestBackupScripts(t *testing.T) {
 		t.Skip("the backup script needs GNU's or BusyBox's date")
 	}
 	t.Parallel()
-	rclone, err := tool.Find(t.Context(), "rclone")
-	harness.Must(t, err)
+	rclone := harness.Tool(t, "rclone")
 	const name = "postgres-nightly-backup"
 	e := suite.Env(t)
 	source, remote := t.TempDir(), t.TempDir()
@@ -44,7 +42,7 @@ func TestBackupScripts(t *testing.T) {
 			cmd.Env = append(cmd.Env, variable.Text("name")+"="+variable.Text("value"))
 		}
 		cmd.Env = append(cmd.Env, "SOURCE="+source, "HOME="+t.TempDir(), "RCLONE_CONFIG_BACKUP_TYPE=local", "RCLONE_RETRIES=1",
-			"PATH="+filepath.Dir(rclone)+string(filepath.ListSeparator)+os.Getenv("PATH"))
+			harness.PathWith(filepath.Dir(rclone)))
 		output, err := cmd.CombinedOutput()
 		t.Logf("%s: %s", container.Text("name"), output)
 		return err

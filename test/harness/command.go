@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"yamtam.io/kindred/test/plane"
+	"yamtam.io/kindred/test/tool"
 )
 
 // Command is any call of kindred. Its kubeconfig is in KUBECONFIG, and has the
@@ -70,7 +72,20 @@ func (e *Env) ShellPath() string {
 	bin := e.T.TempDir()
 	Must(e.T, os.Symlink(e.suite.Binary(e.T), filepath.Join(bin, "kindred")))
 	Must(e.T, os.Symlink(e.Plane.Binaries.Kubectl, filepath.Join(bin, "kubectl")))
-	return "PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH")
+	return PathWith(bin)
+}
+
+// PathWith returns an entry for Command.Env that puts dir first on the PATH.
+func PathWith(dir string) string {
+	return "PATH=" + dir + string(filepath.ListSeparator) + os.Getenv("PATH")
+}
+
+// Tool returns the path of one of the tests' tools, which it installs on first use.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := tool.Find(t.Context(), name)
+	Must(t, err)
+	return path
 }
 
 // Exec runs a command to its end. Any exit code is the caller's to judge.

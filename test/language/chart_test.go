@@ -24,9 +24,9 @@ type imported struct {
 
 // importCreated makes a chart, whose name also gives the parents' kind, and installs its CRD.
 func importCreated(t *testing.T, name string) *imported {
-	program := findHelm(t)
+	program := harness.Tool(t, "helm")
 	c := &imported{Env: suite.Env(t), program: program, dir: t.TempDir()}
-	c.env = []string{pathWith(program)}
+	c.env = []string{harness.PathWith(filepath.Dir(program))}
 	for _, kind := range []string{"CACHE", "CONFIG", "DATA"} {
 		c.env = append(c.env, "HELM_"+kind+"_HOME="+c.dir)
 	}

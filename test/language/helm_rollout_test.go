@@ -1,6 +1,7 @@
 package language
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func TestAChartsEditIsRolledOutWithinTheLimits(t *testing.T) {
 	write("rule.yaml", stagedChartRule)
 	write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
 	write("web/templates/all.yaml", stagedSecret+"---\n"+stagedConfig)
-	env := []string{pathWith(findHelm(t))}
+	env := []string{harness.PathWith(filepath.Dir(harness.Tool(t, "helm")))}
 	stateNamespace := e.NewNamespace().Namespace
 	k := e.Start(harness.Operator{Rules: []string{dir}, Env: env, StateNamespace: stateNamespace, Flags: []string{"--reload-delay=100ms"}})
 	for _, name := range []string{"blog", "shop"} {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"yamtam.io/kindred/test/harness"
-	"yamtam.io/kindred/test/tool"
 )
 
 const helmRule = `
@@ -65,22 +64,10 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 `
 
-func findHelm(t *testing.T) string {
-	t.Helper()
-	program, err := tool.Find(t.Context(), "helm")
-	harness.Must(t, err)
-	return program
-}
-
-// pathWith returns the setting of PATH that finds this program first.
-func pathWith(program string) string {
-	return "PATH=" + filepath.Dir(program) + string(filepath.ListSeparator) + os.Getenv("PATH")
-}
-
 func TestHelmKeepsAChartsObjects(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
-	program := findHelm(t)
+	program := harness.Tool(t, "helm")
 	dir, write := newFolder(t)
 	runs := func() int {
 		data, _ := os.ReadFile(filepath.Join(dir, "runs"))
@@ -92,7 +79,7 @@ func TestHelmKeepsAChartsObjects(t *testing.T) {
 	write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
 	write("web/crds/gadget.yaml", helmCRD)
 	write("web/templates/all.yaml", helmTemplates)
-	env := []string{pathWith(filepath.Join(dir, "bin", "helm"))}
+	env := []string{harness.PathWith(filepath.Join(dir, "bin"))}
 	k := e.Start(harness.Operator{Rules: []string{dir}, Env: env, Flags: []string{"--reload-delay=100ms", "--keep-last-good"}})
 
 	e.Apply("{apiVersion: cases.test/v1, kind: Thing, metadata: {name: shop}, spec: {size: 1, password: hunter22, extras: true}}")

@@ -17,7 +17,6 @@ import (
 	"yamtam.io/kindred/internal/object"
 	"yamtam.io/kindred/test/harness"
 	"yamtam.io/kindred/test/plane"
-	"yamtam.io/kindred/test/tool"
 )
 
 // busy starts a rule and gives it one of everything to count.
@@ -101,8 +100,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 
 func promtool(t *testing.T, dir, input string, args ...string) {
 	t.Helper()
-	path, err := tool.Find(t.Context(), "promtool")
-	harness.Must(t, err)
+	path := harness.Tool(t, "promtool")
 	command := exec.CommandContext(t.Context(), path, args...)
 	command.Dir, command.Stdin = dir, strings.NewReader(input)
 	if output, err := command.CombinedOutput(); err != nil {
@@ -136,8 +134,7 @@ func TestAlerts(t *testing.T) {
 
 func TestEveryDashboardQueryHasData(t *testing.T) {
 	t.Parallel()
-	path, err := tool.Find(t.Context(), "prometheus")
-	harness.Must(t, err)
+	path := harness.Tool(t, "prometheus")
 	e := suite.Env(t)
 	k, address := busy(t, e), e.FreeAddress()
 	config := e.File("prometheus.yaml", fmt.Sprintf(
