@@ -123,6 +123,12 @@ func TestPatchesAreTakenBackAfterFailedRecordsAndAKill(t *testing.T) {
 	})
 	c.k.Kill()
 	isKilled.Store(true)
+	c.Eventually("the killed process's writes to end", func() error {
+		if n := order.underWay.Load(); n > 0 {
+			return fmt.Errorf("%d are under way", n)
+		}
+		return nil
+	})
 
 	c.put("a", "{items: ["+items[0]+", "+items[19]+"]}")
 	c.k.Start()

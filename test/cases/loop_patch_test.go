@@ -2,6 +2,7 @@ package cases
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"yamtam.io/kindred/internal/object"
@@ -29,6 +31,8 @@ type patchOrder struct {
 	record       string
 	recordWrites int
 	isBusy       map[string]bool
+	// underWay counts the writes that have not been noted yet.
+	underWay atomic.Int32
 }
 
 func (o *patchOrder) wrap(server http.Handler) http.Handler {
@@ -37,6 +41,8 @@ func (o *patchOrder) wrap(server http.Handler) http.Handler {
 			server.ServeHTTP(w, r)
 			return
 		}
+		o.underWay.Add(1)
+		defer o.underWay.Add(-1)
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		name := path.Base(r.URL.Path)
@@ -44,9 +50,10 @@ func (o *patchOrder) wrap(server http.Handler) http.Handler {
 		if isPatch {
 			o.startPatch(name)
 		}
-		// The response is held back until it has been noted.
+		// The response is held back until it has been noted. It is awaited even if kindred
+		// is killed, since the server may store the write all the same.
 		response := httptest.NewRecorder()
-		server.ServeHTTP(response, r)
+		server.ServeHTTP(response, r.WithContext(context.WithoutCancel(r.Context())))
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		var secret object.Object
