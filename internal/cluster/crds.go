@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"yamtam.io/kindred/internal/object"
@@ -19,12 +21,15 @@ const (
 	annotationCRDHash = object.Domain + "/crd-hash"
 
 	establishTimeout = time.Minute
+	listingTimeout   = 5 * time.Second
+	crdPollInterval  = 100 * time.Millisecond
 )
 
-// InstallCRDs applies the CRDs and waits until they are established. One whose
+// InstallCRDs applies the CRDs and waits until their kinds are served. One whose
 // fields another manager has set differently is left as it is, with a warning.
 func (c *Cluster) InstallCRDs(ctx context.Context, crds []object.Object, log *slog.Logger) error {
 	var fresh []object.Key
+	var resources []kschema.GroupVersionResource
 	for _, crd := range crds {
 		live, err := c.InstallCRD(ctx, crd, log)
 		if err != nil {
@@ -33,10 +38,11 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds []object.Object, log *sl
 		if !object.HealthOf(CRDs(), live).Ready {
 			fresh = append(fresh, live.ID().Key)
 		}
+		resources = append(resources, resourcesOf(live)...)
 	}
 	for _, key := range fresh {
 		var health object.Health
-		err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, establishTimeout, true, func(ctx context.Context) (bool, error) {
+		err := wait.PollUntilContextTimeout(ctx, crdPollInterval, establishTimeout, true, func(ctx context.Context) (bool, error) {
 			live, err := c.Get(ctx, CRDs(), key)
 			health = object.HealthOf(CRDs(), live)
 			return health.Ready || health.Failed, err
@@ -48,7 +54,40 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds []object.Object, log *sl
 			return fmt.Errorf("the CRD %s is not established: %s", key.Name, health.Message)
 		}
 	}
+	c.awaitListed(ctx, resources)
 	return nil
+}
+
+func resourcesOf(crd object.Object) (served []kschema.GroupVersionResource) {
+	for _, version := range crd.Maps("spec", "versions") {
+		if version.Get("served") == true {
+			served = append(served, kschema.GroupVersionResource{
+				Group: crd.Text("spec", "group"), Version: version.Text("name"), Resource: crd.Text("spec", "names", "plural"),
+			})
+		}
+	}
+	return served
+}
+
+// awaitListed waits for discovery, which lists a kind a moment after its CRD is established.
+// It gives up in silence, since a rule that needs the kind says what it lacks.
+func (c *Cluster) awaitListed(ctx context.Context, resources []kschema.GroupVersionResource) {
+	_ = wait.PollUntilContextTimeout(ctx, crdPollInterval, listingTimeout, true, func(ctx context.Context) (bool, error) {
+		for len(resources) > 0 {
+			next, api := resources[0], &API{}
+			if err := c.Discovery.loadKinds(ctx, next.GroupVersion(), api); err != nil {
+				return false, err
+			}
+			resources = slices.DeleteFunc(resources, func(r kschema.GroupVersionResource) bool {
+				_, isListed := api.Find("", r.Resource)
+				return isListed && r.GroupVersion() == next.GroupVersion()
+			})
+			if slices.Contains(resources, next) {
+				return false, nil
+			}
+		}
+		return true, nil
+	})
 }
 
 // InstallCRD applies one CRD as InstallCRDs does, without waiting, and returns it as it then stands.

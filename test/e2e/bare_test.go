@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"yamtam.io/kindred/test/harness"
@@ -17,6 +19,7 @@ func TestOnABareCluster(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *harness.Env){
 		"an Application costs three writes":  applicationCost,
 		"a CRD among the rules is installed": crdAmongRules,
+		"a new CRD's discovery is awaited":   lateDiscovery,
 		"render prints what run sends":       renderAgreesWithRun,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,5 +97,32 @@ func crdAmongRules(t *testing.T, e *harness.Env) {
 	e.Expect("Trial", "first", harness.Ready())
 	if writes := result.Requests.Writes().To("customresourcedefinitions"); len(writes) > 0 {
 		t.Errorf("a second start wrote the CRD again:%s", writes)
+	}
+}
+
+// A server lists a kind in discovery a moment after its CRD is established.
+func lateDiscovery(t *testing.T, e *harness.Env) {
+	ownKind := strings.NewReplacer("lab.example.org", "late.example.org", "Trial", "Straggler", "trials", "stragglers").Replace
+	command := once(e,
+		"--crd", e.File("crd.yaml", ownKind(harness.ReadFile(t, "testdata/trial-crd.yaml"))),
+		"--rules", e.File("rule.yaml", ownKind(trialRule(`
+		  steps: [{id: one, value: 1}]
+	`))))
+	var misses atomic.Int32
+	command.Proxy = func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/apis/late.example.org/v1" && misses.Add(-1) >= 0 {
+				http.NotFound(w, r)
+				return
+			}
+			server.ServeHTTP(w, r)
+		})
+	}
+	misses.Store(3)
+	mustSucceed(t, e.Exec(command))
+
+	misses.Store(1000)
+	if result := e.Exec(command); result.Code != 1 || !strings.Contains(result.Stderr, "is held up") {
+		t.Errorf("with a kind that is never listed, want exit code 1 and the rule held up: %s", result)
 	}
 }
