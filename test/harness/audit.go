@@ -37,13 +37,18 @@ func (k *Kindred) allRequests() plane.Requests {
 // not count, as the process may not have heard of the test's latest change yet.
 func (k *Kindred) Settle() {
 	k.env.T.Helper()
-	began := time.Now()
+	seen, silentSince := -1, time.Time{}
 	k.env.Eventually("kindred to settle", func() error {
+		// allRequests waits for the answer to a slow request, and that wait is no silence.
+		asked := time.Now()
 		requests := k.allRequests()[k.startMark:].Except("leases")
+		if len(requests) != seen {
+			seen, silentSince = len(requests), time.Now()
+		}
 		if !slices.ContainsFunc(requests, func(r plane.Request) bool { return r.Verb == "watch" }) {
 			return errors.New("it watches nothing yet")
 		}
-		if min(time.Since(began), time.Since(requests[len(requests)-1].Time)) < settlePeriod {
+		if asked.Sub(silentSince) < settlePeriod {
 			return fmt.Errorf("its latest requests are:%s", requests[max(0, len(requests)-10):])
 		}
 		return nil
