@@ -1,11 +1,13 @@
 package cases
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
 
 	"yamtam.io/kindred/internal/object"
@@ -171,6 +173,10 @@ func TestAChildEndsUpAsItsManifestSaysInPlace(t *testing.T) {
 			if row.edit != "" {
 				c.edit(kind, row.name, row.edit)
 			}
+			if row.name == "account-edited" {
+				// Only the repair makes the field kindred's again.
+				c.Wait(kind, row.name, has(inPod("serviceAccountName: one")))
+			}
 			if row.second != "" {
 				c.put(row.name, row.second, ready())
 			}
@@ -272,6 +278,14 @@ func TestAClaimIsKeptWhileAFullQuotaHidesItsDefaultClass(t *testing.T) {
 	c.put("a", claimOf("storageClassName: slow,", "1Gi"), ready())
 	c.Apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: claims}, spec: {hard: {requests.storage: 1Gi}}}")
 	c.Wait("ResourceQuota", "claims", has("status: {used: {requests.storage: 1Gi}}"))
+	probe := c.Object(claimOf("", "1Gi"))
+	probe.Set("probe", "metadata", "name")
+	c.Eventually("the quota to be enforced", func() error {
+		if _, err := c.DryRunCreate(probe); !apierrors.IsForbidden(err) {
+			return errors.Join(errors.New("a dry run is not forbidden"), err)
+		}
+		return nil
+	})
 	c.put("a", claimOf("", "1Gi"), failed("is kept", "storageClassName"))
 	c.spares("persistentvolumeclaims")
 }

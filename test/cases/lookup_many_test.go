@@ -2,6 +2,7 @@ package cases
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -150,6 +151,15 @@ func TestRefusedLookupsShareOneBackOff(t *testing.T) {
 		}
 		return nil
 	})
+	// A grant in the middle of a try would look like one for the narrow watches alone.
+	c.k.Mark()
+	c.Eventually("the next try", func() error {
+		if len(c.k.Requests().To("secrets").Forbidden()) == 0 {
+			return errors.New("it has not come")
+		}
+		return nil
+	})
+	c.k.Settle()
 	c.Grant(user, mayRunThings+"- {apiGroups: [''], resources: [secrets], verbs: [list, watch]}")
 	waitOwners(c.Env, 30)
 	c.hasAtMostWatches(20)

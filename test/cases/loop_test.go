@@ -61,8 +61,8 @@ func TestALoopWritesSideBySideAndReportsInOrder(t *testing.T) {
 	c.put("a", "{count: 45, text: one}", ready(), has("status: {texts: 45}"))
 
 	c.Patch("ConfigMap", "n110", "metadata: {labels: {text: edited}}")
-	c.Delete("ConfigMap", "n120")
 	c.Wait("ConfigMap", "n110", has("metadata: {labels: {text: one}}"))
+	c.Delete("ConfigMap", "n120")
 	c.Wait("ConfigMap", "n120")
 	c.put("a", "{count: 45, text: two}")
 	c.Wait("ConfigMap", "n144", has("metadata: {labels: {text: two}}"))

@@ -2,6 +2,7 @@ package fault_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"testing"
@@ -69,7 +70,7 @@ func TestConvergesThroughEachFault(t *testing.T) {
 
 func TestMissesNoChangeMadeWhileWatchesAreBroken(t *testing.T) {
 	t.Parallel()
-	for name, faults := range map[string][]fault.Kind{"cut": nil, "expired": {fault.Expired, fault.Expired, fault.Expired}} {
+	for name, expiring := range map[string][]string{"cut": nil, "expired": {"crdresources", "configmaps", "secrets"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			e := suite.Env(t)
@@ -84,7 +85,12 @@ func TestMissesNoChangeMadeWhileWatchesAreBroken(t *testing.T) {
 			e.Apply(resource("added", "new"))
 			e.Delete("ConfigMap", "robbed")
 			e.Delete("CRDResource", "deleted")
-			proxy.Inject(faults...)
+			var faults []*fault.ReadFault
+			for _, resource := range expiring {
+				faults = append(faults, proxy.Disturb(&fault.ReadFault{
+					Verbs: []fault.Verb{fault.Watch}, Resource: resource, Code: http.StatusGone, AsEvent: true, Once: true,
+				}))
+			}
 			if cut := proxy.Cut(); cut != 3 {
 				t.Fatalf("%d watches were cut, want those of parents, children and records", cut)
 			}
@@ -105,8 +111,10 @@ func TestMissesNoChangeMadeWhileWatchesAreBroken(t *testing.T) {
 			e.In(k.StateNamespace).WaitNames("Secret", "", records...)
 			k.WaitParentless("crd-resource", parentless, 0)
 			e.WaitGone("ConfigMap", "deleted")
-			if got := proxy.Count(fault.Expired); got != len(faults) {
-				t.Errorf("%d watches expired, want %d", got, len(faults))
+			for _, f := range faults {
+				if f.Hits() != 1 {
+					t.Errorf("the watch of %s expired %d times, want once", f.Resource, f.Hits())
+				}
 			}
 			k.Quiet()
 		})

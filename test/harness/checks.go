@@ -115,6 +115,16 @@ func Unchanged(old object.Object) Check {
 	}
 }
 
+// Changed checks that something has written to an object since old was read.
+func Changed(old object.Object) Check {
+	return func(o object.Object) error {
+		if o.ResourceVersion() == old.ResourceVersion() {
+			return fmt.Errorf("still has the resourceVersion %s", o.ResourceVersion())
+		}
+		return nil
+	}
+}
+
 func containsAll(text string, parts []string) bool {
 	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
 }

@@ -43,6 +43,8 @@ func TestChecks(t *testing.T) {
 		{harness.Condition("Absent", "True"), "no condition"},
 		{harness.Replaces(other), ""},
 		{harness.Replaces(o), "UID"},
+		{harness.Changed(other), ""},
+		{harness.Changed(o), "resourceVersion 1"},
 		{harness.Unchanged(o), ""},
 		{harness.Unchanged(other), "written to"},
 	} {

@@ -3,6 +3,7 @@ package language
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -95,12 +96,13 @@ func TestDeleteTakesWhatComesBackAndStaysInReach(t *testing.T) {
 		d.WaitEvent(parent, "Normal Deleted", why)
 	}
 
+	// Once kindred has seen the later object, its cache holds this one too.
+	d.config("a-last")
 	d.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [cases.test/hold]}}")
 	d.Wait("Thing", "a", harness.Condition("Ready", "False", "held to go"))
 	d.Patch("ConfigMap", "held", "metadata: {finalizers: null}")
 	d.Wait("Thing", "a", harness.Condition("Ready", "True"))
 
-	d.config("a-last")
 	d.Delete("Thing", "a")
 	d.WaitGone("Thing", "a")
 	d.WaitGone("ConfigMap", "a-last")
@@ -124,7 +126,8 @@ func TestDeleteTakesWhatComesBackAndStaysInReach(t *testing.T) {
 func TestDeleteTakesOnlyWhatItHasJudged(t *testing.T) {
 	d := newDeleter(t)
 	var proxy fault.Proxy
-	meanwhile := make(chan func(), 1)
+	// By name, since the first deletion may be tried again after its conflict.
+	meanwhile := map[string]chan func(){"old": make(chan func(), 1), "a": make(chan func(), 1)}
 	d.k = d.Start(harness.Operator{Text: deleterRule(`
 		steps:
 		  - {id: old, get: {apiVersion: v1, kind: ConfigMap, name: old}}
@@ -132,9 +135,9 @@ func TestDeleteTakesOnlyWhatItHasJudged(t *testing.T) {
 		  - {id: own, when: "${self.spec.done}", delete: self}`),
 		Proxy: func(server http.Handler) http.Handler {
 			return proxy.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.Method == http.MethodDelete && len(meanwhile) > 0 {
+				if next := meanwhile[path.Base(r.URL.Path)]; r.Method == http.MethodDelete && len(next) > 0 {
 					proxy.Freeze()
-					(<-meanwhile)()
+					(<-next)()
 				}
 				server.ServeHTTP(w, r)
 			}))
@@ -142,7 +145,7 @@ func TestDeleteTakesOnlyWhatItHasJudged(t *testing.T) {
 	d.thing("a", "{done: false}")
 	d.Wait("Thing", "a", harness.Condition("Ready", "True"))
 
-	meanwhile <- func() {
+	meanwhile["old"] <- func() {
 		d.Delete("ConfigMap", "old")
 		d.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: old}, data: {keep: me}}")
 	}
@@ -150,7 +153,7 @@ func TestDeleteTakesOnlyWhatItHasJudged(t *testing.T) {
 	d.waitConflict("configmaps")
 	proxy.Thaw()
 
-	meanwhile <- func() { d.thing("a", "{done: false}") }
+	meanwhile["a"] <- func() { d.thing("a", "{done: false}") }
 	d.thing("a", "{done: true}")
 	d.waitConflict("things")
 	proxy.Thaw()

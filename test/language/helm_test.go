@@ -139,11 +139,10 @@ func newFolder(t *testing.T) (dir string, write func(name, text string)) {
 	return dir, func(name, text string) {
 		t.Helper()
 		file := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(file, []byte(text), 0o700); err != nil {
-			t.Fatal(err)
-		}
+		harness.Must(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		// It is written outside the folder, so that a running kindred never reads half of it.
+		staged := filepath.Join(t.TempDir(), "new")
+		harness.Must(t, os.WriteFile(staged, []byte(text), 0o700))
+		harness.Must(t, os.Rename(staged, file))
 	}
 }

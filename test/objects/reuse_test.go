@@ -38,7 +38,11 @@ func TestALaterNamespaceInheritsNothing(t *testing.T) {
 	e.WaitGone("Namespace", team.Namespace)
 
 	e.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + team.Namespace + `}}`)
-	team.Apply(binding)
+	// The server's own cache may still hold the old namespace, as terminating.
+	team.Eventually("the new namespace to take objects", func() error {
+		_, err := team.TryApply(team.Object(binding))
+		return err
+	})
 	for name := range first {
 		applyTeamParent(team, name, name)
 	}

@@ -173,9 +173,12 @@ func badRulesAffectNoOther(r running) {
 		r.Delete("Rule", name)
 	}
 	r.k.WaitProbe("/readyz/rules", http.StatusOK, "ok")
-	if metrics := r.k.Metrics(); strings.Contains(metrics, `rule="typo"`) || strings.Contains(metrics, `rule="kindless"`) {
-		r.T.Errorf("a deleted rule still has series:\n%s", metrics)
-	}
+	r.Eventually("the deleted rules' series to go", func() error {
+		if metrics := r.k.Metrics(); strings.Contains(metrics, `rule="typo"`) || strings.Contains(metrics, `rule="kindless"`) {
+			return fmt.Errorf("the metrics are:\n%s", metrics)
+		}
+		return nil
+	})
 }
 
 func clashesAreErrorsOfTheNewcomer(r running) {

@@ -130,7 +130,8 @@ func TestLeaderThatIsCutOffStopsFirst(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
 	var cut atomic.Bool
-	leader, standby := pair(e, shortLease, func(server http.Handler) http.Handler {
+	// The leader has a fifth of the Lease to stop in, which must be enough on a busy machine.
+	leader, standby := pair(e, "--leader-elect-lease-duration=15s", func(server http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if cut.Load() {
 				<-r.Context().Done()
@@ -158,6 +159,9 @@ func TestLeaderThatWasFrozenWritesNoMore(t *testing.T) {
 	t.Parallel()
 	e := suite.Env(t)
 	leader, standby := pair(e, shortLease, nil)
+	// It is frozen just after a renewal, so that none is half sent.
+	state := e.In(leader.StateNamespace)
+	state.Wait("Lease", "kindred", harness.Changed(state.Get("Lease", "kindred")))
 	leader.Process().Signal(syscall.SIGSTOP)
 	// The frozen leader's watch has this waiting for it.
 	widget(e, "a", "two")

@@ -92,6 +92,10 @@ func TestStatusWithoutARevisionToPlan(t *testing.T) {
 		widget(e, name, text)
 		e.Wait("Widget", name, harness.Has(`status: {conditions: [{type: Ready}]}`))
 	}
+	e.Eventually("the plug-in to run", func() error {
+		_, err := os.Stat(trace)
+		return err
+	})
 	k.Settle()
 	k.Stop()
 	harness.Must(t, os.Remove(trace))

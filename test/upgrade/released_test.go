@@ -34,7 +34,7 @@ func TestTakesTurnsWithTheReleasedBinary(t *testing.T) {
 	startReplica := func(binary string) *harness.Kindred {
 		replica := operator(e, folder, services)
 		replica.Binary = binary
-		replica.Flags = []string{"--leader-elect", "--leader-elect-lease-duration=4s"}
+		replica.Flags = []string{"--leader-elect", "--leader-elect-lease-duration=8s"}
 		var err error
 		if replica.User, err = e.Plane.ServiceAccount(t.Context(), "state", "kindred"); err != nil {
 			t.Fatal(err)
@@ -53,7 +53,7 @@ func TestTakesTurnsWithTheReleasedBinary(t *testing.T) {
 		leader.Settle()
 		calls := services.requests()
 		holder, renewed := lease()
-		for range 5 {
+		for range 9 {
 			e.Consistently("standing by", func() error {
 				if writes := next.Requests().Writes(); len(writes) > 0 {
 					return fmt.Errorf("the standby sent:%s", writes)

@@ -1,6 +1,8 @@
 package upgrade
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +10,7 @@ import (
 	"testing"
 
 	"yamtam.io/kindred/internal/object"
+	"yamtam.io/kindred/internal/state"
 	"yamtam.io/kindred/test/harness"
 )
 
@@ -70,6 +73,14 @@ func TestRequestsOfTheReleaseAreNotSentAgain(t *testing.T) {
 	e.Patch("Relic", "old", "spec: {size: 4}")
 	want = append(want, "PUT http://gateway.example/a,b;v=1/items?filter=a==b;c==d ")
 	expect("after a change")
+	// A deletion that comes before the answer is recorded gets the release's undo.
+	e.In("state").Wait("Secret", record.Name(), func(o object.Object) error {
+		stored, err := state.DecodeRecord(o)
+		if text, _ := json.Marshal(stored); bytes.Contains(text, []byte(`"pending"`)) {
+			return errors.New("the request is still pending")
+		}
+		return err
+	})
 
 	e.Delete("Relic", "old")
 	e.WaitGone("Relic", "old")

@@ -312,11 +312,20 @@ func TestWhatKeepsCredentialsAwayIsNamedAndHeals(t *testing.T) {
 		t.Run(words, func(t *testing.T) {
 			t.Parallel()
 			f := newAuthFixture(t)
-			f.load("timeout: 500ms, "+clientAuth, echoedStep)
+			// Only the request that must time out gets a limit that a busy machine could miss.
+			hangs := strings.Contains(words, "timeout")
+			if hangs {
+				f.load("timeout: 500ms, "+clientAuth, echoedStep)
+			} else {
+				f.load(clientAuth, echoedStep)
+			}
 			secret := f.secret
 			harm(f)
 			f.wantLack(f.send("a"), words)
 			f.want(nil)
+			if hangs {
+				f.load(clientAuth, echoedStep)
+			}
 			f.lock.Lock()
 			f.secret, f.onToken = secret, nil
 			token := fmt.Sprint("Bearer issued-", len(f.asked)+1)
