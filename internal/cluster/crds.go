@@ -74,8 +74,9 @@ func resourcesOf(crd object.Object) (served []kschema.GroupVersionResource) {
 func (c *Cluster) awaitListed(ctx context.Context, resources []kschema.GroupVersionResource) {
 	_ = wait.PollUntilContextTimeout(ctx, crdPollInterval, listingTimeout, true, func(ctx context.Context) (bool, error) {
 		for len(resources) > 0 {
-			next, api := resources[0], &API{}
-			if err := c.Discovery.loadKinds(ctx, next.GroupVersion(), api); err != nil {
+			next := resources[0]
+			api, err := c.Discovery.API(ctx, next.GroupVersion(), 0, true)
+			if err != nil {
 				return false, err
 			}
 			resources = slices.DeleteFunc(resources, func(r kschema.GroupVersionResource) bool {

@@ -103,7 +103,8 @@ func crdAmongRules(t *testing.T, e *harness.Env) {
 // A server lists a kind in discovery a moment after its CRD is established.
 func lateDiscovery(t *testing.T, e *harness.Env) {
 	ownKind := strings.NewReplacer("lab.example.org", "late.example.org", "Trial", "Straggler", "trials", "stragglers").Replace
-	command := once(e,
+	// With --strict, kindred has asked discovery once before it installs the CRD.
+	command := once(e, "--strict",
 		"--crd", e.File("crd.yaml", ownKind(harness.ReadFile(t, "testdata/trial-crd.yaml"))),
 		"--rules", e.File("rule.yaml", ownKind(trialRule(`
 		  steps: [{id: one, value: 1}]
@@ -118,7 +119,7 @@ func lateDiscovery(t *testing.T, e *harness.Env) {
 			server.ServeHTTP(w, r)
 		})
 	}
-	misses.Store(3)
+	misses.Store(5)
 	mustSucceed(t, e.Exec(command))
 
 	misses.Store(1000)
