@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -11,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/tools/record/util"
 
 	"yamtam.io/kindred/internal/action"
@@ -23,118 +23,83 @@ import (
 const (
 	maxEventReason  = 128
 	maxEventMessage = 1024
-	// eventBacklog is how many Events may wait for the eventWriters. The broadcaster itself
-	// writes one at a time and drops all past a thousand, and one fault may fail more parents than that.
-	eventBacklog = 4096
+	// eventBacklog is how many Events may wait for the eventWriters.
+	eventBacklog = 8192
 	eventWriters = 2
 	// flushTimeout is how long the last Events may take when the process stops.
 	flushTimeout = 2 * time.Second
-	// reasonFlush is that of the Event which marks the end of the queue, and is never sent.
-	reasonFlush = "kindred.Flush"
-	// These annotations carry an Event's sender through the broadcaster, and are not stored.
-	noteAccount          = "account"
-	noteAccountNamespace = "account-namespace"
 )
 
-// eventRecorder records Events off the workers, through client-go's broadcaster. It is also that broadcaster's sink.
+var errBacklogFull = errors.New("too many Events are waiting for the API server")
+
+// eventRecorder records Events off the workers. It does not use client-go's broadcaster, which
+// silently drops what comes in a burst of more than a thousand: one fault may fail more parents than that.
 type eventRecorder struct {
-	env         *Env
-	broadcaster record.EventBroadcaster
-	ctx         context.Context //nolint:containedctx // An EventSink's methods take none.
-	cancel      context.CancelFunc
-	backlog     chan *corev1.Event
-	flushed     chan struct{}
+	env     *Env
+	backlog chan *queuedEvent
+	cancel  context.CancelFunc
+	writers sync.WaitGroup
 	// warned holds the rules of which the log has said that their Events are lost.
 	warned sync.Map
 }
 
+type queuedEvent struct {
+	about Subject
+	event action.Event
+}
+
 func startEventRecorder(ctx context.Context, env *Env) *eventRecorder {
-	r := &eventRecorder{env: env, backlog: make(chan *corev1.Event, eventBacklog), flushed: make(chan struct{})}
-	r.ctx, r.cancel = context.WithCancel(ctx)
-	// The notifier has already dropped what is repeated, so the library is to merge and drop nothing.
-	const unlimited = 1 << 30
-	r.broadcaster = record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 1, BurstSize: unlimited, MaxEvents: unlimited}))
-	r.broadcaster.StartRecordingToSink(r)
-	var writers sync.WaitGroup
+	r := &eventRecorder{env: env, backlog: make(chan *queuedEvent, eventBacklog)}
+	ctx, r.cancel = context.WithCancel(ctx)
 	for range eventWriters {
-		writers.Go(r.write)
+		r.writers.Go(func() { r.write(ctx) })
 	}
-	go func() {
-		writers.Wait()
-		close(r.flushed)
-	}()
 	return r
 }
 
+// record never blocks, so a slow server holds up no pass.
+func (r *eventRecorder) record(about Subject, event action.Event) {
+	select {
+	case r.backlog <- &queuedEvent{about, event}:
+	default:
+		r.warnOfLoss(about.Rule, errBacklogFull)
+	}
+}
+
 // write stores the Events of the backlog until it is closed.
-func (r *eventRecorder) write() {
-	for {
-		select {
-		case <-r.ctx.Done():
+func (r *eventRecorder) write(ctx context.Context) {
+	for queued := range r.backlog {
+		sender := r.env.Cluster
+		if queued.about.account.Name != "" {
+			sender = sender.As(queued.about.account)
+		}
+		err := createEvent(ctx, sender, queued.about, queued.event)
+		if ctx.Err() != nil {
 			return
-		case event, open := <-r.backlog:
-			if !open {
-				return
-			}
-			sender := r.env.Cluster
-			if name := event.Annotations[noteAccount]; name != "" {
-				sender = sender.As(object.Key{Namespace: event.Annotations[noteAccountNamespace], Name: name})
-			}
-			if err := createEvent(r.ctx, sender, *event); err != nil && r.ctx.Err() == nil {
-				ruleName := strings.TrimPrefix(event.Source.Component, object.RuleManager(""))
-				if _, hasWarned := r.warned.LoadOrStore(ruleName, true); !hasWarned {
-					r.env.Log.Warn("an Event could not be recorded", "rule", ruleName, "error", err)
-				}
-			}
+		}
+		if err != nil {
+			r.warnOfLoss(queued.about.Rule, err)
 		}
 	}
 }
 
-func (r *eventRecorder) record(about Subject, event action.Event) {
-	source := corev1.EventSource{Component: object.RuleManager(about.Rule)}
-	notes := map[string]string{noteAccountNamespace: about.account.Namespace, noteAccount: about.account.Name}
-	r.broadcaster.NewRecorder(nil, source).AnnotatedEventf(new(about.reference()), notes, event.Type, event.Reason, "%s", event.Message)
+func (r *eventRecorder) warnOfLoss(ruleName string, err error) {
+	if _, hasWarned := r.warned.LoadOrStore(ruleName, true); !hasWarned {
+		r.env.Log.Warn("an Event could not be recorded", "rule", ruleName, "error", err)
+	}
 }
 
-// stop gives the Events in the queue a moment. The broadcaster has no flush of its own.
+// stop gives the Events of the backlog a moment. Nothing may be recorded after it.
 func (r *eventRecorder) stop() {
-	r.record(Subject{Key: object.Key{Name: "end"}}, action.Event{Type: action.Normal, Reason: reasonFlush})
-	select {
-	case <-r.flushed:
-	case <-r.ctx.Done():
-	case <-time.After(flushTimeout):
-	}
-	r.cancel()
-	r.broadcaster.Shutdown()
+	defer r.cancel()
+	defer time.AfterFunc(flushTimeout, r.cancel).Stop()
+	close(r.backlog)
+	r.writers.Wait()
 }
 
-// Create reports no error, as the broadcaster would hold up all later Events for minutes.
-func (r *eventRecorder) Create(event *corev1.Event) (*corev1.Event, error) {
-	if event.Reason == reasonFlush && event.InvolvedObject.Kind == "" {
-		close(r.backlog)
-		return event, nil
-	}
-	select {
-	case r.backlog <- event.DeepCopy():
-	case <-r.ctx.Done():
-	}
-	return event, nil
-}
-
-// Update creates a new Event: the add-on may only create them.
-func (r *eventRecorder) Update(event *corev1.Event) (*corev1.Event, error) { return r.Create(event) }
-
-// Patch is as Update.
-func (r *eventRecorder) Patch(event *corev1.Event, _ []byte) (*corev1.Event, error) {
-	return r.Create(event)
-}
-
-// Event does not use the broadcaster, as a step must know whether its Event was stored.
+// Event does not use the backlog, as a step must know whether its Event was stored.
 func (c *client) Event(ctx context.Context, event action.Event) error {
-	err := createEvent(ctx, c.env.Cluster, corev1.Event{
-		InvolvedObject: c.subject().reference(), Source: corev1.EventSource{Component: object.RuleManager(c.Rule.Name)},
-		Type: event.Type, Reason: event.Reason, Message: event.Message,
-	})
+	err := createEvent(ctx, c.env.Cluster, c.subject(), event)
 	c.noteDenial(err)
 	return err
 }
@@ -144,14 +109,18 @@ func (s Subject) reference() corev1.ObjectReference {
 }
 
 // createEvent stores an Event. Those of a cluster-scoped parent go to the namespace default, as Kubernetes requires.
-func createEvent(ctx context.Context, c *cluster.Cluster, event corev1.Event) error {
-	now, about := metav1.Now(), event.InvolvedObject
-	event.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}
-	event.ObjectMeta = metav1.ObjectMeta{Name: util.GenerateEventName(about.Name, now.UnixNano()), Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)}
-	event.Reason, event.Message = truncate(source.Printable(event.Reason), maxEventReason), truncate(source.PrintableLines(event.Message), maxEventMessage)
-	event.Count, event.FirstTimestamp, event.LastTimestamp = 1, now, now
-	event.ReportingController = event.Source.Component
-	o, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&event)
+func createEvent(ctx context.Context, c *cluster.Cluster, about Subject, event action.Event) error {
+	now, component := metav1.Now(), object.RuleManager(about.Rule)
+	o, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
+		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta:     metav1.ObjectMeta{Name: util.GenerateEventName(about.Key.Name, now.UnixNano()), Namespace: cmp.Or(about.Key.Namespace, metav1.NamespaceDefault)},
+		InvolvedObject: about.reference(),
+		Source:         corev1.EventSource{Component: component}, ReportingController: component,
+		Type:    event.Type,
+		Reason:  truncate(source.Printable(event.Reason), maxEventReason),
+		Message: truncate(source.PrintableLines(event.Message), maxEventMessage),
+		Count:   1, FirstTimestamp: now, LastTimestamp: now,
+	})
 	if err == nil {
 		_, err = c.Create(ctx, cluster.Events(), o, cluster.Manager)
 	}
