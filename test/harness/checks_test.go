@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"yamtam.io/kindred/test/harness"
@@ -57,22 +58,22 @@ func TestChecks(t *testing.T) {
 // failingTest is a test that is meant to fail.
 type failingTest struct {
 	testing.TB
-	failure chan string
+	failure *string
 }
 
 func (d failingTest) Fatalf(format string, args ...any) {
-	d.failure <- fmt.Sprintf(format, args...)
+	*d.failure = fmt.Sprintf(format, args...)
 	runtime.Goexit()
 }
 
 func wantFailure(e *harness.Env, want string, test func(*harness.Env)) {
 	e.T.Helper()
-	d := failingTest{TB: e.T, failure: make(chan string, 1)}
-	go func() {
-		defer close(d.failure)
-		test(e.For(d))
-	}()
-	if got := <-d.failure; !strings.Contains(got, want) {
+	var got string
+	// The test's deferred calls must be over before the cleanups begin.
+	var running sync.WaitGroup
+	running.Go(func() { test(e.For(failingTest{TB: e.T, failure: &got})) })
+	running.Wait()
+	if !strings.Contains(got, want) {
 		e.T.Errorf("the test failed with %q, want %q", got, want)
 	}
 }
