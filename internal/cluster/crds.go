@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -72,23 +71,24 @@ func resourcesOf(crd object.Object) (served []kschema.GroupVersionResource) {
 // awaitListed waits for discovery, which lists a kind a moment after its CRD is established.
 // It gives up in silence, since a rule that needs the kind says what it lacks.
 func (c *Cluster) awaitListed(ctx context.Context, resources []kschema.GroupVersionResource) {
-	_ = wait.PollUntilContextTimeout(ctx, crdPollInterval, listingTimeout, true, func(ctx context.Context) (bool, error) {
-		for len(resources) > 0 {
-			next := resources[0]
-			api, err := c.Discovery.API(ctx, next.GroupVersion(), 0, true)
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
+	defer cancel()
+	for _, resource := range resources {
+		// A recent answer will do if it has the kind.
+		maxAge := listingTimeout
+		err := wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (bool, error) {
+			api, err := c.Discovery.API(ctx, resource.GroupVersion(), maxAge, true)
 			if err != nil {
 				return false, err
 			}
-			resources = slices.DeleteFunc(resources, func(r kschema.GroupVersionResource) bool {
-				_, isListed := api.Find("", r.Resource)
-				return isListed && r.GroupVersion() == next.GroupVersion()
-			})
-			if slices.Contains(resources, next) {
-				return false, nil
-			}
+			maxAge = 0
+			_, isListed := api.Find("", resource.Resource)
+			return isListed, nil
+		})
+		if err != nil {
+			return
 		}
-		return true, nil
-	})
+	}
 }
 
 // InstallCRD applies one CRD as InstallCRDs does, without waiting, and returns it as it then stands.
