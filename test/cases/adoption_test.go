@@ -127,9 +127,8 @@ func TestAKillAfterTakingAnAdoptedFieldLosesNothing(t *testing.T) {
 	c.put("a", "{child: "+settings("stay: x")+"}")
 	c.k.WaitLog("no applies")
 	c.k.Kill()
-	if between := c.Expect("ConfigMap", "settings", has("data: {stay: x, go: x, theirs: x}")); between.ResourceVersion() == adopted.ResourceVersion() {
-		t.Error("the managed fields were not written before the apply")
-	}
+	// The managed fields are written before the apply.
+	c.Expect("ConfigMap", "settings", has("data: {stay: x, go: x, theirs: x}"), harness.Changed(adopted))
 	refusing.Store(false)
 	c.k.Start()
 	c.Wait("ConfigMap", "settings", has("data: {stay: x, go: null, theirs: x}"))
